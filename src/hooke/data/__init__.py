@@ -1,0 +1,1 @@
+"""Files and frames as blocks of rows, and passes over them."""

@@ -1,0 +1,110 @@
+"""The two kinds of column, numbers and labels, and a block of rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hooke.numeric.arrays import Array, Indices, Mask
+
+Selection = slice | Indices | Mask
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """A factor as integer codes into `levels`; -1 is missing. Some levels may be unused."""
+
+    codes: Indices
+    levels: tuple[str, ...]
+    ordered: bool = False  # the user declared this order; otherwise `level_order` decides
+    boolean: bool = False
+    complaint: str = ""  # why this should be a factor only if the user asks: it is mostly numbers
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Selection) -> "Labels":
+        return Labels(self.codes[rows], self.levels, self.ordered, self.boolean, self.complaint)
+
+    def example(self) -> str:
+        return repr(self.levels[0]) if self.levels else "''"
+
+
+# Numbers keep their own type, so that large whole numbers stay distinct; NaN is missing.
+Column = NDArray[Any] | Labels
+
+
+def booleans(flags: NDArray[Any]) -> Labels:
+    """Labels from Booleans, or from floats that are 0, 1 or NaN."""
+    codes = np.where(np.isnan(flags), -1, flags) if flags.dtype.kind == "f" else flags
+    return Labels(codes.astype(np.int8), ("False", "True"), ordered=True, boolean=True)
+
+
+def level_order(level: str) -> tuple[str, str]:
+    """Dictionary order, as R has it in English: a, A, b, B."""
+    return level.casefold(), level.swapcase()
+
+
+def missing(column: Column) -> Mask:
+    return column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
+
+
+def concatenate(pieces: Sequence[Column]) -> Column:
+    factors = [piece for piece in pieces if isinstance(piece, Labels)]
+    if not factors:
+        return np.concatenate([piece for piece in pieces if isinstance(piece, np.ndarray)])
+    position: dict[str, int] = {}
+    codes = []
+    for piece in factors:
+        recoded = [position.setdefault(level, len(position)) for level in piece.levels]
+        codes.append(np.array([*recoded, -1], dtype=np.int32)[piece.codes])
+    return replace(factors[0], codes=np.concatenate(codes), levels=tuple(position))
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Some rows of some columns.
+
+    A refit may give each row a count (0 leaves it out), or a response that replaces the
+    formula's left side.
+    """
+
+    columns: Mapping[str, Column]
+    span: range | Indices  # the rows' numbers in the source, from 0
+    counts: Array | None = None
+    response: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.span)
+
+    @property
+    def numbers(self) -> Indices:
+        span = self.span
+        return np.arange(span.start, span.stop, span.step) if isinstance(span, range) else span
+
+    def __getitem__(self, rows: Selection) -> "Block":
+        return Block(
+            {name: column[rows] for name, column in self.columns.items()},
+            self.span[rows] if isinstance(rows, slice) else self.numbers[rows],
+            None if self.counts is None else self.counts[rows],
+            None if self.response is None else self.response[rows],
+        )
+
+    def recounted(self, counts: Array) -> "Block":
+        """The block with each row's count multiplied by `counts`."""
+        return replace(self, counts=counts if self.counts is None else self.counts * counts)
+
+
+def join_blocks(blocks: Sequence[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    counts = [block.counts for block in blocks if block.counts is not None]
+    responses = [block.response for block in blocks if block.response is not None]
+    return Block(
+        {name: concatenate([b.columns[name] for b in blocks]) for name in blocks[0].columns},
+        np.concatenate([block.numbers for block in blocks]),
+        np.concatenate(counts) if counts else None,
+        np.concatenate(responses) if responses else None,
+    )

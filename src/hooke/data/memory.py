@@ -1,0 +1,89 @@
+"""Tables that are already in memory."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from hooke.data.columns import Block, Column
+from hooke.data.convert import Chunked, to_column
+from hooke.data.source import SAMPLE_ROWS, Flavor, Source
+from hooke.errors import DataError
+
+
+class MemorySource(Source):
+    """Converts a column when it is first needed, and hands out views of it."""
+
+    n_rows: int
+
+    def __init__(
+        self, names: Sequence[str], fetch: Callable[[str], Any], n_rows: int, flavor: Flavor
+    ) -> None:
+        self.names, self.n_rows, self.flavor = tuple(names), n_rows, flavor
+        self._fetch = fetch
+        self._converted: dict[str, tuple[Column | Chunked, bool]] = {}
+
+    def _column(self, name: str) -> tuple[Column | Chunked, bool]:
+        if name not in self._converted:
+            column, dated = to_column(name, self._fetch(self.resolve(name)))
+            if len(column) != self.n_rows:
+                raise DataError(
+                    f"Column {name!r} has {len(column):,} values, but {self.names[0]!r} has "
+                    f"{self.n_rows:,}. Give every column one value for each row."
+                )
+            self._converted[name] = column, dated
+        return self._converted[name]
+
+    def _block(self, names: Sequence[str], rows: slice) -> Block:
+        columns = {name: self._column(name)[0][rows] for name in names}
+        return Block(columns, range(self.n_rows)[rows])
+
+    def blocks(self, names: Sequence[str], block_rows: int) -> Iterator[Block]:
+        for start in range(0, max(self.n_rows, 1), block_rows):
+            yield self._block(names, slice(start, start + block_rows))
+
+    def sample(self, names: Sequence[str]) -> Block:
+        # An odd step does not fall in with data that alternates.
+        step = max(-(-self.n_rows // SAMPLE_ROWS), 1) | 1
+        return self._block(names, slice(None, None, step))
+
+    def gather(self, names: Sequence[str], purpose: str = "This method") -> Block:
+        return self._block(names, slice(None))
+
+    def in_memory(self, names: Sequence[str]) -> bool:
+        return True
+
+    def is_date(self, name: str) -> bool:
+        return self._column(name)[1]
+
+
+def from_mapping(columns: Mapping[Any, Any]) -> MemorySource:
+    held = {str(name): values for name, values in columns.items()}
+    if not held:
+        raise DataError('The data has no columns. Give a table, such as {"x": [1, 2, 3]}.')
+    for name, values in held.items():
+        if (
+            isinstance(values, str)
+            or not hasattr(values, "__len__")
+            or not getattr(values, "ndim", 1)
+        ):
+            raise DataError(
+                f"Column {name!r} is a single value. Give a list, such as [{values!r}]."
+            )
+    return MemorySource(list(held), held.__getitem__, len(next(iter(held.values()))), "polars")
+
+
+def from_pandas(frame: Any) -> MemorySource:
+    held = frame.copy(deep=False)  # under copy-on-write, later edits then leave our columns alone
+    labels = {str(label): label for label in held.columns.tolist()}
+
+    def fetch(name: str) -> Any:
+        series = held[labels[name]]
+        if series.ndim != 1:
+            raise DataError(f"Several columns are called {name!r}. Give each its own name.")
+        return series
+
+    return MemorySource(list(labels), fetch, len(held), "pandas")
+
+
+def from_polars(frame: Any) -> MemorySource:
+    held = frame.clone()
+    return MemorySource(held.columns, held.get_column, held.height, "polars")

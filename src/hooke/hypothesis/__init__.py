@@ -1,0 +1,1 @@
+"""Intervals, tests, power and decision rules."""

@@ -1,0 +1,1 @@
+"""What every fit shares: estimates, covariances, tests of terms and checks."""

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: factorizations, solvers and compiled loops."""

@@ -1,0 +1,1 @@
+"""Plots, exported tables and the report."""

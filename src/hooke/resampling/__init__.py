@@ -1,0 +1,1 @@
+"""Methods that redo a fit or a statistic many times."""

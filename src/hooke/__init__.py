@@ -14,6 +14,7 @@ _HOMES = {
     "lm": "models.linear",
     "load": "storage",
     "read": "data.files",
+    "scan": "data.files",
     "score": "inference.scores",
 }
 __all__ = sorted(_HOMES)
@@ -21,6 +22,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from hooke.data.files import read as read
+    from hooke.data.files import scan as scan
     from hooke.errors import HookeError as HookeError
     from hooke.inference.anova import anova as anova
     from hooke.inference.estimate import Estimate as Estimate

@@ -37,6 +37,7 @@ class Source(ABC):
     names: tuple[str, ...]
     flavor: Flavor = "polars"  # the kind of table that results come back as
     n_rows: int | None = None  # None until counting them is free
+    notes: tuple[str, ...] = ()  # what a reader left out, such as a title or a row of totals
 
     @abstractmethod
     def blocks(self, names: Sequence[str], block_rows: int) -> Iterator[Block]:
@@ -49,6 +50,10 @@ class Source(ABC):
     @abstractmethod
     def is_date(self, name: str) -> bool:
         """Whether the column's numbers are days since 1970-01-01."""
+
+    def remarks(self, names: Sequence[str]) -> list[str]:
+        """What a summary of a fit to these columns should say about the data."""
+        return list(self.notes)
 
     def in_memory(self, names: Sequence[str]) -> bool:
         """Whether these columns are at hand, so that `gather` is cheap."""
@@ -108,6 +113,7 @@ class Amended(Source):
     def __init__(self, base: Source, change: Callable[[Block], Block], needs: tuple[str, ...]):
         self.base, self.change, self.needs = base, change, needs
         self.names, self.flavor, self.n_rows = base.names, base.flavor, base.n_rows
+        self.notes = base.notes
 
     def _all(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*names, *self.needs)))
@@ -141,6 +147,9 @@ class Amended(Source):
 
     def in_memory(self, names: Sequence[str]) -> bool:
         return self.base.in_memory(self._all(names))
+
+    def remarks(self, names: Sequence[str]) -> list[str]:
+        return self.base.remarks(names)
 
     def is_date(self, name: str) -> bool:
         return self.base.is_date(name)

@@ -164,11 +164,18 @@ def _from_polars(name: str, series: Any, first_row: int) -> tuple[Column | Chunk
         own[shared] = np.arange(len(shared))
         return Labels(own[_codes(series)], tuple(distinct.cast(pl.String))), False
     if dtype == pl.String:
-        texts = series.unique().drop_nulls().sort()
-        return interpret(name, _codes(series.cast(pl.Enum(texts))), texts.to_list(), first_row)
+        return interpret(name, *coded(series), first_row)
     if dtype == pl.Object:
         return _from_objects(name, series.to_list(), first_row)
     raise DataError(f"Column {name!r} has type {dtype}. Give real numbers, dates or labels.")
+
+
+def coded(series: Any) -> tuple[Any, list[str]]:
+    """A Polars series of text as codes into its distinct values."""
+    import polars as pl
+
+    texts = series.unique().drop_nulls().sort()
+    return _codes(series.cast(pl.Enum(texts))), texts.to_list()
 
 
 def _codes(series: Any) -> Any:

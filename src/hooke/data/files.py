@@ -1,16 +1,162 @@
-"""Files as sources."""
+"""Files as frames and as sources."""
 
+import glob
+import math
 import os
+import re
+import shutil
+import sys
+import tempfile
+import warnings
+import weakref
+from dataclasses import replace
+from typing import Any, BinaryIO
 
 import polars as pl
 
-from hooke.data.memory import from_polars
+from hooke.data import spelling
+from hooke.data.delimited import Delimited
+from hooke.data.options import ReadOptions, read_options
 from hooke.data.source import Source
+from hooke.data.stream import StreamSource
+from hooke.data.survey import Verdict
+from hooke.data.tables import Parquet, Stored, reading
+from hooke.data.words import MISSING
+from hooke.errors import DataError, nearest
+
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read(path: str | os.PathLike[str]) -> pl.DataFrame:
-    return pl.read_csv(os.fspath(path), infer_schema_length=None)
+def read(path: str | os.PathLike[str], **options: Any) -> pl.DataFrame:
+    """A file as a Polars frame. It takes the same paths and options as `scan`.
+
+    Anything left out, such as a title or a row of totals, is reported as a warning.
+    """
+    source = StreamSource(_stored(path, read_options(options)))
+    verdicts, pieces = source.settle(list(source.names), math.inf)
+    for note in source.notes:
+        warnings.warn(note, stacklevel=2)
+    columns = {}
+    for at, (name, verdict) in enumerate(zip(source.names, verdicts, strict=True)):
+        parts = [piece.columns[at] for piece in pieces or ()]
+        if source.stored.style is None:
+            frames = [part.to_frame() for part in parts]
+            columns[name] = pl.concat(frames, how="vertical_relaxed").to_series()
+        else:
+            columns[name] = _tidied(parts, verdict)
+    return pl.DataFrame(columns)
 
 
-def scan(path: str | os.PathLike[str]) -> Source:
-    return from_polars(read(path))
+def scan(path: str | os.PathLike[str], *, cluster: bool = False, **options: Any) -> Source:
+    """A file as data for any model, read when needed and streamed if it is large.
+
+    path: CSV or other delimited text (also gzipped), Parquet or a folder of it, a workbook, a
+    pattern such as "runs/*.csv", or "-" for standard input.
+    cluster: read the file on the workers of the active Dask client, which must see the same path.
+
+    These are worked out from the file unless given:
+    separator: one character, "tab" or "space". decimal: "." or ",". encoding: such as "cp1250".
+    sheet: a name, or a position from 1. dates: "dmy", "mdy" or "ymd".
+    skip: how many lines lie above the header. header: whether the table has one.
+    """
+    stored = _stored(path, read_options(options))
+    if not cluster:
+        return StreamSource(stored)
+    from hooke.data.remote import ClusterSource
+
+    return ClusterSource(stored)
+
+
+def _tidied(parts: list[pl.Series], verdict: Verdict) -> pl.Series:
+    if verdict.reading is None:
+        text = pl.concat(parts).str.strip_chars()
+        text = text.set(text.str.to_lowercase().is_in(MISSING), None)
+        return text if text.count() else text.cast(pl.Float64)
+    column = pl.concat([spelling.convert(part, verdict.reading) for part in parts])
+    if verdict.is_date and (column.dt.date() == column).all():
+        return column.dt.date()
+    return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def matching_files(path: str | os.PathLike[str]) -> list[str]:
+    """The files that a path, a folder of Parquet or a pattern stands for, in natural order."""
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"Give the path of a file, not a {type(path).__name__}.")
+    given = os.fspath(path)
+    name = os.path.expanduser(given)
+    if os.path.isdir(name):
+        found = glob.glob(os.path.join(glob.escape(name), "**", "*.parquet"), recursive=True)
+        if not found:
+            pattern = os.path.join(given, "*.csv")
+            raise DataError(f"{given} is a folder. Give a file, or a pattern such as {pattern!r}.")
+    else:
+        found = [name] if os.path.exists(name) else glob.glob(name, recursive=True)
+    found = [os.path.abspath(file) for file in found if not os.path.isdir(file)]
+    if not found:
+        raise DataError(_not_found(given, name))
+    return sorted(found, key=lambda file: re.sub(r"[0-9]+", lambda n: n[0].zfill(20), file))
+
+
+def _not_found(given: str, name: str) -> str:
+    if "://" in given:
+        return f"Cannot read {given}: only local files are read. Download it first."
+    folder, file = os.path.split(name)
+    if (
+        not glob.has_magic(name)
+        and os.access(folder or ".", os.R_OK)
+        and os.path.isdir(folder or ".")
+    ):
+        match = nearest(file, os.listdir(folder or "."))
+        if match is not None:
+            return f"There is no file {given!r}. Did you mean {os.path.join(folder, match)!r}?"
+    return f"There is no file {given!r}. Check the path."
+
+
+def _stored(path: str | os.PathLike[str], options: ReadOptions) -> Stored:
+    if isinstance(path, str) and path == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise DataError("'-' reads standard input, and nothing is piped in. Give a file.")
+        return _spooled(sys.stdin.buffer, "standard input", options)
+    paths = matching_files(path)
+    label = os.fspath(path)
+    if not os.path.isfile(paths[0]):
+        with reading(label), open(paths[0], "rb") as pipe:
+            return _spooled(pipe, label, options)
+    labels = [label] if len(paths) == 1 else paths
+    stored = _opened(paths, labels, options, hive=paths != [os.path.abspath(label)])
+    stored.label = label
+    return stored
+
+
+def _spooled(pipe: BinaryIO, label: str, options: ReadOptions) -> Stored:
+    """A pipe can be read only once, so it goes to a file that lasts as long as the table."""
+    with reading(label), tempfile.NamedTemporaryFile(prefix="hooke-", delete=False) as spool:
+        try:
+            shutil.copyfileobj(pipe, spool)
+            spool.close()
+            stored = _opened([spool.name], [label], options, hive=False)
+        except BaseException:
+            os.remove(spool.name)
+            raise
+    weakref.finalize(stored, os.remove, spool.name)
+    return stored
+
+
+def _opened(paths: list[str], labels: list[str], options: ReadOptions, hive: bool) -> Stored:
+    marks = []
+    for path, label in zip(paths, labels, strict=True):
+        with reading(label), open(path, "rb") as stream:
+            marks.append(stream.read(4))
+    if marks[0] == b"PAR1":
+        return Parquet(paths, labels[0], hive)
+    if marks[0] not in _WORKBOOK_MARKS:
+        if options.sheet is not None:
+            raise DataError(f"{labels[0]} is not a workbook, so it has no sheet to choose.")
+        return Delimited(paths, labels, options, [None] * len(paths))
+    from hooke.data.excel import sheet_as_text
+
+    sheets = [sheet_as_text(*file, options.sheet) for file in zip(paths, labels, strict=True)]
+    options = replace(options, separator="\t", encoding="utf-8")
+    stored = Delimited(paths, labels, options, [text for text, _ in sheets])
+    stored.notes = (*sheets[0][1], *stored.notes)
+    return stored

@@ -31,11 +31,22 @@ def as_source(data: Data) -> Source:
 
         return scan(data)
     if is_from("polars", "LazyFrame", data):
-        return from_polars(data.collect())
+        from hooke.data.stream import StreamSource
+        from hooke.data.tables import Query
+
+        return StreamSource(Query(data))
+    if is_from("dask.dataframe", "DataFrame", data):
+        from hooke.data.remote import ClusterSource, Partitions
+
+        return ClusterSource(Partitions(data))
     if isinstance(data, np.ndarray) and data.dtype.names:
         return from_mapping({name: data[name] for name in data.dtype.names})
     if is_from("pyarrow", "Table", data) or is_from("pyarrow", "RecordBatch", data):
         return from_mapping(dict(zip(data.column_names, data.columns, strict=True)))
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
+        import polars as pl
+
+        return from_polars(pl.DataFrame(data))
     raise DataError(
         f"Cannot use a {type(data).__name__} as data. Give a file's path, a dict of columns, or a "
         "pandas, Polars, Arrow or Dask table."

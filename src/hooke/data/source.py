@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from hooke.data.columns import Block, join_blocks
+from hooke.data.oddities import oddities
 from hooke.errors import DataError, suggestion
 from hooke.lazy import lazy
 from hooke.numeric.arrays import Array
@@ -53,7 +54,9 @@ class Source(ABC):
 
     def remarks(self, names: Sequence[str]) -> list[str]:
         """What a summary of a fit to these columns should say about the data."""
-        return list(self.notes)
+        names = [name for name in dict.fromkeys(names) if self.has(name)]
+        columns = self.gather(names).columns if self.in_memory(names) else {}
+        return [*self.notes, *oddities(columns)]
 
     def in_memory(self, names: Sequence[str]) -> bool:
         """Whether these columns are at hand, so that `gather` is cheap."""

@@ -1,6 +1,8 @@
 """What a column of text holds: missing values, numbers, dates or labels."""
 
 import re
+import unicodedata
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,14 +12,21 @@ from hooke.numeric.arrays import Indices
 # Missing in any column. Compared without case or surrounding spaces.
 MISSING = frozenset(
     ["", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "?", "#n/a", "#na", "#div/0!",
-     "#value!", "#ref!", "#name?", "#num!", "#null!"]
+     "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#nv", "#wert!", "\\n"]
 )  # fmt: skip
 # Missing among numbers, but fair labels: "None" may be a treatment.
-MISSING_NUMBER = MISSING | {"none", "nil", "missing", ".", "..", "-", "--", "–", "—"}
+MISSING_NUMBER = MISSING | {"none", "nil", "missing", ".", "..", "...", "-", "--", "–", "—"}
 
 _NUMBER = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)")
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([t ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?")
+_DIGITS = r"[-+−]?[.,]?\d(?:[\d.,'’]|\s\d{3})*(?:e[-+]?\d+)?"
+_NUMERAL = re.compile(rf"{_DIGITS}-?|\({_DIGITS}\)|[-+]?inf")
+_DATE = re.compile(
+    r"(\d{1,4}[-/. ]+(\d{1,2}|[a-z]{3,9})[-/., ]+\d{1,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})([t, ]+\d.*)?"
+)
+_QUANTITY = re.compile(rf"[-+]?[$€£¥₹] ?{_DIGITS}|{_DIGITS} ?[^\d\s]{{1,6}}")
 _FEW_LEVELS = 20
+_KEPT_LEVELS = 10_000
 MICROSECONDS_A_DAY = 86_400e6
 
 
@@ -26,69 +35,158 @@ def is_unnamed(name: str) -> bool:
     return bool(re.fullmatch(r"\s*|Unnamed: \d+|__index_level_\d+__|__UNNAMED__\d+", name))
 
 
+def looks_numeric(cell: str) -> bool:
+    """Whether a cell is a number or a date in some spelling."""
+    word = cell.casefold()
+    return bool(_NUMERAL.fullmatch(word) or _DATE.fullmatch(word))
+
+
+def folded(text: str) -> str:
+    """What is left of a name or a label without its case and spacing."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What some rows of a column of text hold. The tallies of consecutive rows add."""
+
+    rows: int = 0
+    kinds: frozenset[str] = frozenset()
+    numerals: int = 0  # cells that are numbers in some spelling
+    words: int = 0  # cells that are neither that nor missing
+    first_word: tuple[int, str] | None = None  # its row and text
+    first_odd: tuple[int, str] | None = None  # of the numerals that are not plain numbers
+    levels: frozenset[str] = frozenset()  # all of them, unless they are very many
+
+    def __add__(self, later: "Tally") -> "Tally":
+        def moved(place: tuple[int, str] | None) -> tuple[int, str] | None:
+            return place and (place[0] + self.rows, place[1])
+
+        return Tally(
+            self.rows + later.rows,
+            self.kinds | later.kinds,
+            self.numerals + later.numerals,
+            self.words + later.words,
+            self.first_word or moved(later.first_word),
+            self.first_odd or moved(later.first_odd),
+            self.levels if len(self.levels) >= _KEPT_LEVELS else self.levels | later.levels,
+        )
+
+
+@dataclass(frozen=True)
+class Meaning:
+    kind: str  # "number", "boolean", "date" or "label"
+    complaint: str = ""
+
+
+def _kind(word: str) -> str:
+    if word in MISSING_NUMBER:
+        return "missing" if word in MISSING else "dash"
+    if word in ("true", "false"):
+        return "boolean"
+    if _NUMBER.fullmatch(word):
+        return "number"
+    if _ISO_DATE.fullmatch(word):
+        try:
+            np.datetime64(word.upper())
+        except ValueError:
+            return "word"
+        return "date"
+    if _DATE.fullmatch(word):
+        return "odd date"
+    if _NUMERAL.fullmatch(word):
+        return "odd number"
+    return "quantity" if _QUANTITY.fullmatch(word) else "word"
+
+
+def tally(codes: Indices, texts: list[str]) -> Tally:
+    kinds = [_kind(text.strip().casefold()) for text in texts]
+    present = frozenset(kinds)
+    found = Tally(len(codes), present, levels=frozenset(texts[:_KEPT_LEVELS]))
+    if present <= {"missing", "dash"}:
+        return found
+
+    def cells(*wanted: str) -> tuple[int, tuple[int, str] | None]:
+        if present.isdisjoint(wanted):
+            return 0, None
+        among = np.array([*(kind in wanted for kind in kinds), False])[codes]
+        row = int(among.argmax())
+        return int(np.count_nonzero(among)), (row, texts[codes[row]])
+
+    words, first_word = cells("word", "quantity", "boolean")
+    odd, first_odd = cells("odd number", "odd date")
+    numerals = odd + cells("number", "date")[0]
+    return replace(
+        found, numerals=numerals, words=words, first_word=first_word, first_odd=first_odd
+    )
+
+
+def meaning(name: str, found: Tally) -> Meaning:
+    present = found.kinds - {"missing", "dash"}
+    if not present:
+        return Meaning("label" if "dash" in found.kinds else "number")
+    if present == {"number"} and present != found.kinds:
+        return Meaning("number")  # only the marks for missing values made this column text
+    if present in ({"boolean"}, {"date"}):
+        return Meaning(*present)
+    return Meaning("label", _complaint(name, found, present))
+
+
+def _complaint(name: str, found: Tally, present: frozenset[str]) -> str:
+    """Why text that is mostly numbers should not become a factor unasked."""
+    or_labels = "or wrap the column in factor() if its values are labels."
+    many = len(found.levels) > _FEW_LEVELS
+    things = "numbers" if present.isdisjoint({"date", "odd date"}) else "dates"
+    if found.first_word and "quantity" in present and present <= {"quantity", "number"}:
+        varied = many or (len(found.levels) > 4 and 2 * len(found.levels) > found.rows)
+        if varied and found.numerals < found.words:
+            return (
+                f"Column {name!r} holds numbers with a unit or a sign, such as "
+                f"{found.first_word[1]!r}. Leave only the numbers in its cells, {or_labels}"
+            )
+    if found.numerals < found.words:
+        return ""
+    if stray := found.first_word or ("odd date" not in present and found.first_odd):
+        if found.first_word or present != {"odd number"}:
+            return (
+                f"Column {name!r} is mostly {things}, but row {stray[0] + 1} has {stray[1]!r}. "
+                f"Correct that cell or leave it empty, {or_labels}"
+            )
+    if found.first_odd or things == "dates" or (many and any("." in t for t in found.levels)):
+        example = found.first_odd[1] if found.first_odd else max(found.levels)
+        return (
+            f"Column {name!r} holds {things} stored as text, such as {example!r}. "
+            f"Write them all in one plain form and convert them, {or_labels}"
+        )
+    return ""  # codes such as "1", "2", "3"
+
+
+def as_column(codes: Indices, texts: list[str], meant: Meaning) -> Column:
+    words = [text.strip().casefold() for text in texts]
+    if meant.kind == "label":
+        position: dict[str, int] = {}
+        recoded = [
+            -1 if word in MISSING else position.setdefault(text.strip(), len(position))
+            for word, text in zip(words, texts, strict=True)
+        ]
+        if len(position) < len(texts):
+            codes = np.array([*recoded, -1], dtype=np.int32)[codes]
+        return Labels(codes, tuple(position), complaint=meant.complaint)
+    held = [at for at, word in enumerate(words) if word not in MISSING_NUMBER]
+    table = np.full(len(words) + 1, np.nan)
+    if meant.kind == "date":
+        moments = np.array([words[at].upper() for at in held], dtype="datetime64[us]")
+        table[held] = moments.astype(np.int64) / MICROSECONDS_A_DAY
+    else:
+        table[held] = [
+            words[at] == "true" if meant.kind == "boolean" else float(words[at]) for at in held
+        ]
+    return booleans(table[codes]) if meant.kind == "boolean" else table[codes]
+
+
 def interpret(
     name: str, codes: Indices, texts: list[str], first_row: int = 0
 ) -> tuple[Column, bool]:
     """The column that coded text stands for, and whether it is dates."""
-    words = [text.strip().casefold() for text in texts]
-    absent = np.array([word in MISSING_NUMBER for word in words], dtype=bool)
-    numeric = np.array([_NUMBER.fullmatch(word) is not None for word in words], dtype=bool)
-    present = [word for word, gone in zip(words, absent, strict=True) if not gone]
-
-    def spread(values: object) -> Column:
-        table = np.full(len(words) + 1, np.nan)
-        table[:-1][~absent] = values
-        return table[codes]
-
-    if not present:
-        if all(word in MISSING for word in words):
-            return spread([]), False
-    elif absent.any() and (numeric | absent).all():
-        # Only the marks for missing values made this column text.
-        return spread(list(map(float, present))), False
-    elif set(present) <= {"true", "false"}:
-        return booleans(np.asarray(spread([word == "true" for word in present]))), False
-    elif all(map(_ISO_DATE.fullmatch, present)):
-        try:
-            moments = np.array([word.upper() for word in present], dtype="datetime64[us]")
-            return spread(moments.astype(np.int64) / MICROSECONDS_A_DAY), True
-        except ValueError:
-            pass  # not calendar dates, so labels
-
-    complaint = _complaint(name, codes, texts, numeric, absent, first_row) if numeric.any() else ""
-    position: dict[str, int] = {}
-    recoded = [
-        -1 if word in MISSING else position.setdefault(text.strip(), len(position))
-        for word, text in zip(words, texts, strict=True)
-    ]
-    if len(position) < len(texts):
-        codes = np.array([*recoded, -1], dtype=np.int32)[codes]
-    return Labels(codes, tuple(position), complaint=complaint), False
-
-
-def _complaint(
-    name: str,
-    codes: Indices,
-    texts: list[str],
-    numeric: np.ndarray,
-    absent: np.ndarray,
-    first_row: int,
-) -> str:
-    """Why text that is mostly numbers should not become a factor unasked."""
-    stray = ~(numeric | absent)
-    if not stray.any():
-        if len(texts) <= _FEW_LEVELS or not any("." in text for text in texts):
-            return ""  # codes such as "1", "2", "3"
-        return (
-            f"Column {name!r} holds numbers stored as text, such as {texts[0]!r}. "
-            "Convert it to numbers, or wrap it in factor() to treat them as labels."
-        )
-    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-    if counts[numeric].sum() < counts[stray].sum():
-        return ""
-    row = int(np.argmax(np.append(stray, False)[codes]))
-    return (
-        f"Column {name!r} is mostly numbers, but row {first_row + row + 1} has "
-        f"{texts[codes[row]]!r}. Correct that cell or leave it empty, or wrap the column in "
-        "factor() if its values are labels."
-    )
+    meant = meaning(name, Tally(first_row) + tally(codes, texts))
+    return as_column(codes, texts, meant), meant.kind == "date"

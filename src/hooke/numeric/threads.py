@@ -71,6 +71,23 @@ def _pool(threads: int) -> ThreadPoolExecutor:
         return _shared.pools[threads]
 
 
+def on_pool() -> bool:
+    return hasattr(_shared.this_thread, "in_pool")
+
+
+@contextmanager
+def as_pool_thread() -> Iterator[None]:
+    """For a thread of another pool, such as Dask's: its passes stay on it."""
+    state = vars(_shared.this_thread)
+    before = dict(state)
+    state["in_pool"] = True
+    try:
+        yield
+    finally:
+        state.clear()
+        state.update(before)
+
+
 def ordered_map(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
     """Map on the pool and yield in order, with only a few items under way at once.
 
@@ -82,7 +99,7 @@ def ordered_map(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Itera
     remaining = chain(iter(first), remaining)
     del first
     threads = settings.threads
-    if not several or hasattr(_shared.this_thread, "in_pool"):
+    if not several or on_pool():
         yield from map(work, remaining)
         return
     with single_threaded_blas():

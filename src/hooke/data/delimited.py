@@ -1,0 +1,302 @@
+"""Text files as stored tables. Polars parses a regular chunk, and the csv module any other."""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hooke.data.chunks import Chunk, chunks, count_byte, is_gzip
+from hooke.data.dialect import Row
+from hooke.data.header import is_footnote, is_summary
+from hooke.data.layout import Layout, find_layout
+from hooke.data.options import ReadOptions, say
+from hooke.data.spelling import DATES, could_be
+from hooke.data.tables import Loaded, Piece, Stored, check_same_columns, reading
+from hooke.data.words import folded
+from hooke.errors import DataError
+
+RANGE_BYTES = 64 << 20  # of a file, in one task of a cluster
+_FOOT_LINES = 12
+_TYPES: dict[str, Any] = {"integer": pl.Int64, "float": pl.Float64, "text": pl.String}
+_USUAL_MISSING = ["NA", "N/A", "?", "NULL"]
+
+
+def _parse(chunk: Chunk, layout: Layout, names: Sequence[str], as_text: frozenset[str]) -> Loaded:
+    text, line = chunk.text, chunk.line
+    notes: list[str] = []
+    if chunk.encoding and not chunk.encoding.lower().startswith("utf"):
+        hint = say("encoding", "cp1250")
+        notes.append(f"Read as {chunk.encoding}. If letters look wrong, name another: {hint}.")
+    if line is not None and line < layout.first_line:
+        *above, text = text.split(b"\n", layout.first_line - line)
+        text, line = text if len(above) == layout.first_line - line else b"", layout.first_line
+    if chunk.last:
+        text = _without_foot(text.rstrip(b"\n\x1a"), line, layout, notes) + b"\n"
+    wanted = [layout.names.index(name) for name in names] or [0]
+    kinds = ["text" if layout.names[at] in as_text else layout.kinds[at] for at in wanted]
+    columns = _with_polars(text, layout, wanted, kinds)
+    if columns is None:
+        columns = _with_csv(text, line, layout, wanted, notes)
+    columns = [_narrowed(column, kind, layout) for column, kind in zip(columns, kinds, strict=True)]
+    return Loaded(columns[: len(names)], len(columns[0]), tuple(notes))
+
+
+def _with_polars(
+    text: bytes, layout: Layout, wanted: list[int], kinds: list[str]
+) -> list[pl.Series] | None:
+    separator, width = layout.dialect.separator, len(layout.names)
+    if layout.dialect.starts or not text.strip():
+        return None
+    if separator == " ":
+        if b'"' in text:
+            return None
+        if b"\t" in text or b"  " in text or b" \n" in text or b"\n " in text or text[:1] == b" ":
+            text = b"\n".join([b" ".join(line.split()) for line in text.split(b"\n")])
+    if not _is_regular(text, separator, width):
+        return None
+    schema = dict.fromkeys(map(str, range(width)), _TYPES["text"])
+    typed = schema | {str(at): _TYPES[kind] for at, kind in zip(wanted, kinds, strict=True)}
+    for attempt in (typed, schema):
+        try:
+            frame = (
+                pl.scan_csv(
+                    text,
+                    has_header=False,
+                    separator=separator,
+                    schema=attempt,
+                    null_values=_USUAL_MISSING,
+                )
+                .select(map(str, wanted))
+                .collect()
+            )
+        except pl.exceptions.ComputeError:
+            continue
+        return None if _may_have_blank_rows(frame, text, layout) else frame.get_columns()
+    return None
+
+
+def _is_regular(text: bytes, separator: str, width: int) -> bool:
+    """Whether each record has `width` cells, and each quote opens or closes a cell."""
+    if not text.endswith(b"\n"):
+        return False
+    data = np.frombuffer(text, np.uint8)
+    is_mark = (data == ord(separator)) | (data == ord("\n"))
+    marks = np.flatnonzero(is_mark)
+    if b'"' in text:
+        is_quote = data == ord('"')
+        quotes = np.flatnonzero(is_quote)
+        beside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
+        if len(quotes) % 2 or not (is_mark[beside] | is_quote[beside]).all():
+            return False
+        marks = marks[np.searchsorted(quotes, marks) % 2 == 0]
+    ends = data[marks] == ord("\n")
+    return bool(ends[width - 1 :: width].all()) and np.count_nonzero(ends) * width == len(ends)
+
+
+def _may_have_blank_rows(frame: pl.DataFrame, text: bytes, layout: Layout) -> bool:
+    if len(layout.names) == 1:
+        return False  # there, a blank line is a missing value
+    if any(column.dtype != pl.String and not column.has_nulls() for column in frame):
+        return False
+    blank = pl.all().cast(pl.String).str.strip_chars().fill_null("") == ""
+    if not frame.select(pl.all_horizontal(blank).any()).item():
+        return False
+    bare = b"\n" + text.translate(None, b' \t"' + layout.dialect.separator.encode())
+    return b"\n\n" in bare or b"\n\xc2\xa0" in bare
+
+
+def _with_csv(
+    text: bytes, line: int | None, layout: Layout, wanted: list[int], notes: list[str]
+) -> list[pl.Series]:
+    width, dialect = len(layout.names), layout.dialect
+    records = []
+    short: Row | None = None
+    for row in dialect.rows(text.decode().removesuffix("\n").split("\n"), line, layout.label):
+        if not any(row.cells) and (width > 1 or not text.strip()):
+            continue
+        if len(row.cells) != width and row.cells:
+            if row.cells[0].startswith("#") and len(row.cells[0].split()[0]) == 1:
+                continue  # a comment
+            if any(row.cells[width:]) or dialect.separator == " ":
+                raise DataError(_misfit(row, layout))
+            short = short or (row if len(row.cells) < width else None)
+        records.append(row.cells)
+    if short:
+        notes.append(f"Cells that a short row lacks count as missing, as in {short}.")
+    columns = [*zip_longest(*records), *[[None] * len(records)] * width]
+    return [pl.Series(columns[at], dtype=pl.String).replace("", None) for at in wanted]
+
+
+def _misfit(row: Row, layout: Layout) -> str:
+    remedy = (
+        "Write NA for an empty cell, and put quotes around text that has spaces."
+        if layout.dialect.separator == " "
+        else f"Put quotes around a cell that holds {layout.dialect.separator!r}."
+    )
+    return (
+        f"In {layout.label}, {row} has {len(row.cells)} cells, but the table has "
+        f"{len(layout.names)} columns. {remedy} If the table is misjudged, give separator= or "
+        "skip= (--separator, --skip)."
+    )
+
+
+def _narrowed(column: pl.Series, kind: str, layout: Layout) -> pl.Series:
+    """Plain numbers that were parsed as text only for another column's sake."""
+    if column.dtype != pl.String or kind == "text":
+        return column
+    cells = column.str.strip_chars()
+    for dtype in [pl.Int64] * (kind == "integer") + [pl.Float64] * layout.style.trusts_point:
+        numbers = cells.cast(dtype, strict=False)
+        if numbers.null_count() == column.null_count():
+            return numbers
+    return column
+
+
+def _without_foot(text: bytes, line: int | None, layout: Layout, notes: list[str]) -> bytes:
+    """The text less any totals and footnotes at its end."""
+    lines = [part.decode() for part in text.rsplit(b"\n", _FOOT_LINES)[-_FOOT_LINES:]]
+    try:
+        rows = list(layout.dialect.rows(lines, 1, layout.label))
+    except DataError:
+        return text  # these lines start inside a quote
+    width, keep = len(layout.names), len(lines)
+    above = line and line + count_byte(text, "\n") - len(lines)
+    body = [row for row in layout.head if above is None or (row.line or 0) <= above] + rows
+    left_out: list[str] = []
+    for at in reversed(range(1, len(rows))):
+        row = rows[at]
+        if any(row.cells):
+            after_gap = not any(rows[at - 1].cells)
+            if is_summary(row, body):
+                why = "it sums up the other rows"
+            elif is_footnote(row, width, layout.numeric, after_gap):
+                why = "it is a footnote"
+            else:
+                break
+            place = replace(row, line=None if above is None else above + (row.line or 0))
+            left_out.insert(0, f"Left out {place}: {why}.")
+        keep = (row.line or 0) - 1
+    notes += left_out
+    return text.rsplit(b"\n", len(lines) - keep)[0] if keep < len(lines) else text
+
+
+@dataclass
+class _Text(Piece):
+    chunk: Chunk
+    layout: Layout
+
+    def load(self, names: Sequence[str], as_text: frozenset[str]) -> Loaded:
+        return _parse(self.chunk, self.layout, names, as_text)
+
+
+@dataclass
+class _Range(Piece):
+    """The lines of a file that start after byte `start`, and by byte `stop`."""
+
+    path: str
+    start: int
+    stop: int | None
+    layout: Layout
+    encoding: str | None
+
+    def load(self, names: Sequence[str], as_text: frozenset[str]) -> Loaded:
+        with reading(self.layout.label), open(self.path, "rb") as stream:
+            stream.seek(self.start)
+            if self.start:
+                stream.readline()
+            parts = [
+                _parse(chunk, self.layout, names, as_text)
+                for chunk in chunks(stream, self.layout.label, self.encoding, self.stop)
+            ]
+        columns = list(zip(*(part.columns for part in parts), strict=True))
+        mixed = {
+            name
+            for name, series in zip(names, columns, strict=True)
+            if len({one.dtype == pl.String for one in series}) > 1
+        }
+        if mixed:
+            return self.load(names, as_text | mixed)
+        joined = [
+            pl.concat([one.to_frame("") for one in series], how="vertical_relaxed").to_series()
+            for series in columns
+        ]
+        notes = tuple(note for part in parts for note in part.notes)
+        return Loaded(joined, sum(part.rows for part in parts), notes)
+
+
+class Delimited(Stored):
+    """One or more text files. `held` stands in for the bytes of a file that is not text itself."""
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        labels: Sequence[str],
+        options: ReadOptions,
+        held: Sequence[bytes | None],
+    ) -> None:
+        self.paths, self.label, self.held = tuple(paths), labels[0], held
+        self.encoding = options.encoding
+        self.layouts: list[Layout] = []
+        self.divisible = []
+        for at, label in enumerate(labels):
+            with reading(label), self._open(at) as stream:
+                packed = is_gzip(stream)
+                first = next(chunks(stream, label, self.encoding))
+            layout = find_layout(first.text, label, options)
+            wide = b"\0" in "a".encode(first.encoding or "ascii")
+            self.divisible.append(not (packed or wide or layout.line_breaks))
+            self.layouts.append(self._like_first(layout) if at else layout)
+        first_layout = self.layouts[0]
+        self.names, self.style = first_layout.names, first_layout.style
+        self.notes = tuple(dict.fromkeys(n for layout in self.layouts for n in layout.notes))
+
+    def _like_first(self, layout: Layout) -> Layout:
+        first = self.layouts[0]
+        spelling = {folded(name): name for name in first.names}
+        names = tuple(n if n in first.names else spelling.get(folded(n), n) for n in layout.names)
+        check_same_columns(first.names, names, first.label, layout.label)
+        if {first.style.decimal, layout.style.decimal} == {".", ","}:
+            raise DataError(
+                f"{first.label} and {layout.label} use different decimal marks. Read them apart "
+                "with hooke.read, and join the tables."
+            )
+        kinds = layout.kinds
+        if not first.style.trusts_point:
+            kinds = tuple("text" if kind == "float" else kind for kind in kinds)
+        return replace(layout, names=names, kinds=kinds, style=first.style)
+
+    def _open(self, at: int) -> io.BufferedIOBase:
+        held = self.held[at]
+        return open(self.paths[at], "rb") if held is None else io.BytesIO(held)
+
+    def _pieces_of(self, at: int) -> Iterator[Piece]:
+        layout = self.layouts[at]
+        with reading(layout.label), self._open(at) as stream:
+            for chunk in chunks(stream, layout.label, self.encoding):
+                yield _Text(chunk, layout)
+
+    def pieces(self, names: Sequence[str]) -> Iterator[Piece]:
+        for at in range(len(self.layouts)):
+            yield from self._pieces_of(at)
+
+    def portable_pieces(self, names: Sequence[str]) -> list[Any]:
+        pieces: list[Piece] = []
+        for at, (path, layout) in enumerate(zip(self.paths, self.layouts, strict=True)):
+            if self.held[at] is not None:
+                pieces += self._pieces_of(at)
+                continue
+            size = os.path.getsize(path) if self.divisible[at] else 0
+            cuts = range(RANGE_BYTES, size - RANGE_BYTES // 2, RANGE_BYTES)
+            for start, stop in zip([0, *cuts], [*cuts, None], strict=True):
+                pieces.append(_Range(path, start, stop, layout, self.encoding))
+        return pieces
+
+    def is_date(self, name: str) -> bool | None:
+        at = self.names.index(name)
+        cells = [row.cells[at] for row in self.layouts[0].head[:30] if row.cells[at:]]
+        return None if could_be(cells, DATES) else False

@@ -1,0 +1,62 @@
+"""A sheet of a workbook as CSV text, so that one reader finds the table in either."""
+
+import polars as pl
+
+from hooke.data.options import say
+from hooke.errors import DataError, listing, suggestion
+
+
+def sheet_as_text(
+    workbook: str | bytes, label: str, sheet: str | int | None
+) -> tuple[bytes, tuple[str, ...]]:
+    """The text, and a note if there was a choice of sheets."""
+    import fastexcel
+
+    def load(name: str, dtypes: "fastexcel.DType") -> pl.DataFrame:
+        return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtypes).to_polars()
+
+    try:
+        book = fastexcel.read_excel(workbook)
+        names = book.sheet_names
+        choices = names if sheet is None else [_chosen(sheet, names, label)]
+        name = next((n for n in choices[:-1] if _has_table(load(n, "float"))), choices[-1])
+        numbers = load(name, "float")
+        if not _has_table(numbers) and name != choices[0]:
+            name, numbers = choices[0], load(choices[0], "float")
+        words = load(name, "string")
+    except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
+        cause = str(error).splitlines()[0]
+        raise DataError(
+            f"Cannot open {label} as a workbook ({cause}). If it is an archive, unpack it first."
+        ) from None
+    cells = pl.DataFrame(list(map(_in_full, words, numbers)))
+    text = cells.write_csv(include_header=False, separator="\t").encode()
+    if len(choices) == 1:
+        return text, ()
+    other = next(other for other in names if other != name)
+    note = f"Read the sheet {name!r}, of {listing(map(repr, names))}; {say('sheet', other)} reads another."
+    return text, (note,)
+
+
+def _has_table(numbers: pl.DataFrame) -> bool:
+    return any(column.count() > 1 for column in numbers)
+
+
+def _in_full(words: pl.Series, numbers: pl.Series) -> pl.Series:
+    """The reader's own text rounds a number to nine places."""
+    shown = words.cast(pl.Float64, strict=False)
+    rounded = (shown != numbers).fill_null(False)
+    words = words.str.replace(r"^1899-12-3[01] ", "")  # a time of day
+    return numbers.cast(pl.String).zip_with(rounded, words).alias(words.name)
+
+
+def _chosen(sheet: str | int, names: list[str], label: str) -> str:
+    wanted = str(sheet)
+    for name in sorted(names, key=lambda name: name != wanted):
+        if name.strip().casefold() == wanted.strip().casefold():
+            return name
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise DataError(
+        f"{label} has no sheet {sheet!r} (positions count from 1). {suggestion(wanted, names)}"
+    )

@@ -1,0 +1,51 @@
+"""Signs that a table holds something other than what a fit takes it for."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from hooke.data.columns import Column, Labels
+from hooke.data.words import folded
+from hooke.errors import listing
+
+_FEWEST_ROWS = 5  # among fewer, a row is too often the sum of the others by chance
+
+
+def oddities(columns: Mapping[str, Column]) -> list[str]:
+    remarks = []
+    numbers = []
+    for name, column in columns.items():
+        if not isinstance(column, Labels):
+            numbers.append(column)
+        elif near_duplicates(name, column.levels):
+            used = np.unique(column.codes[column.codes >= 0])
+            remarks += near_duplicates(name, [column.levels[code] for code in used])
+    n = len(numbers[0]) if numbers else 0
+    for row in (0, n - 1) if n >= _FEWEST_ROWS else ():
+        if all(_sums_the_others(column, row) for column in numbers):
+            remarks.append(
+                f"Row {row + 1:,} equals the sum of all the other rows. If it is a row of totals, "
+                "remove it: it counts as data here."
+            )
+    return remarks
+
+
+def _sums_the_others(column: np.ndarray, row: int) -> bool:
+    value = float(column[row])
+    with np.errstate(all="ignore"):
+        others = float(np.nansum(column, dtype=np.float64)) - value
+    return abs(others - value) < 1e-3 * abs(value)  # totals are often of unrounded values
+
+
+def near_duplicates(name: str, levels: Iterable[str]) -> list[str]:
+    """A remark on levels that differ only by case or spaces, if there are any."""
+    alike: dict[str, list[str]] = {}
+    for level in sorted(levels):
+        alike.setdefault(folded(level), []).append(level)
+    sets = [" and ".join(map(repr, same)) for same in alike.values() if len(same) > 1]
+    if not sets:
+        return []
+    return [
+        f"Column {name!r} has levels that differ only by case or spaces ({listing(sets, 3)}). "
+        "They count as different groups; if they are one, spell them alike."
+    ]

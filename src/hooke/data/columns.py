@@ -20,13 +20,15 @@ class Labels:
     levels: tuple[str, ...]
     ordered: bool = False  # the user declared this order; otherwise `level_order` decides
     boolean: bool = False
+    numeric: bool = False  # the levels are numbers, and sort as such
     complaint: str = ""  # why this should be a factor only if the user asks: it is mostly numbers
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Selection) -> "Labels":
-        return Labels(self.codes[rows], self.levels, self.ordered, self.boolean, self.complaint)
+        kind = self.ordered, self.boolean, self.numeric, self.complaint
+        return Labels(self.codes[rows], self.levels, *kind)
 
     def example(self) -> str:
         return repr(self.levels[0]) if self.levels else "''"
@@ -40,6 +42,30 @@ def booleans(flags: NDArray[Any]) -> Labels:
     """Labels from Booleans, or from floats that are 0, 1 or NaN."""
     codes = np.where(np.isnan(flags), -1, flags) if flags.dtype.kind == "f" else flags
     return Labels(codes.astype(np.int8), ("False", "True"), ordered=True, boolean=True)
+
+
+def as_labels(column: Column) -> Labels:
+    """A column as a factor. Numbers that agree to 15 digits are one level."""
+    if isinstance(column, Labels):
+        return column
+    codes, values = distinct_numbers(column)
+    if values.dtype.kind != "f":
+        return Labels(codes, tuple(map(str, values.tolist())), numeric=True)
+    texts = ["" if value != value else f"{value + 0.0:.15g}" for value in values.tolist()]
+    position = {text: code for code, text in enumerate(dict.fromkeys(filter(None, texts)))}
+    recoded = np.array([position.get(text, -1) for text in texts], dtype=np.intp)
+    return Labels(recoded[codes], tuple(position), numeric=True)
+
+
+def distinct_numbers(column: NDArray[Any]) -> tuple[Indices, NDArray[Any]]:
+    """Codes into sorted values, some of which may be unused."""
+    low, high = (column.min().item(), column.max().item()) if len(column) else (0, -1)
+    if high - low < min(len(column), 4096) and abs(low) < 2**52 and low % 1 == 0:
+        whole = column.astype(np.intp, copy=False)  # a short run of whole numbers needs no sort
+        if column.dtype.kind != "f" or np.array_equal(whole, column):
+            return whole - int(low), np.arange(int(low), int(high) + 1).astype(column.dtype)
+    values, codes = np.unique(column, return_inverse=True)
+    return codes, values
 
 
 def level_order(level: str) -> tuple[str, str]:

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from hooke.data.columns import Block, Column
-from hooke.data.convert import Chunked, to_column
+from hooke.data.convert import COPIED_ROWS, Chunked, to_column
 from hooke.data.source import SAMPLE_ROWS, Flavor, Source
 from hooke.errors import DataError
 
@@ -72,6 +74,11 @@ def from_mapping(columns: Mapping[Any, Any]) -> MemorySource:
 
 
 def from_pandas(frame: Any) -> MemorySource:
+    if frame.size <= COPIED_ROWS and set(frame.dtypes.values) == {np.dtype(np.float64)}:
+        # One small copy takes less time than pandas needs to hand out a column or two.
+        columns = dict(zip(map(str, frame.columns.tolist()), frame.values.T.copy(), strict=True))
+        if len(columns) == frame.shape[1]:
+            return MemorySource(list(columns), columns.__getitem__, len(frame), "pandas")
     held = frame.copy(deep=False)  # under copy-on-write, later edits then leave our columns alone
     labels = {str(label): label for label in held.columns.tolist()}
 

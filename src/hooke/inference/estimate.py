@@ -28,13 +28,12 @@ def two_sided_p(statistic: Any, df: Any = math.inf) -> Any:
     return 2 * np.where(np.isinf(df), special.ndtr(below), special.stdtr(df, below))[()]
 
 
-def f_test_p(statistic: Any, df: Any, df_residual: float) -> Any:
+def f_test_p(statistic: Any, df: Any, df_residual: Any) -> Any:
     """The upper tail of F; with df_residual = inf, that of chi-square / df."""
     from scipy import special
 
-    if math.isinf(df_residual):
-        return special.chdtrc(df, statistic * df)
-    return special.fdtrc(df, df_residual, statistic)
+    known = special.chdtrc(df, statistic * df)
+    return np.where(np.isinf(df_residual), known, special.fdtrc(df, df_residual, statistic))[()]
 
 
 def wald_columns(terms: Any, estimate: Any, se: Any, df: Any, level: float) -> dict[str, Any]:

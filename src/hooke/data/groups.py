@@ -1,0 +1,41 @@
+"""Sums within groups, for a column of any number of keys."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hooke.data.columns import Column, Labels, distinct_numbers
+from hooke.numeric.arrays import Array, Indices
+from hooke.numeric.matrix import sums_by_code
+
+
+def group_codes(column: Column) -> tuple[Indices, NDArray[Any]]:
+    """For a column with nothing missing: each row's code, and the keys that occur."""
+    codes, keys = distinct_numbers(column.codes if isinstance(column, Labels) else column)
+    occurs = np.bincount(codes, minlength=len(keys)) > 0
+    if not occurs.all():
+        codes, keys = (np.cumsum(occurs) - 1)[codes], keys[occurs]
+    if isinstance(column, Labels):
+        keys = np.array([column.levels[code] for code in keys.tolist()], dtype=str)
+    return codes, keys
+
+
+@dataclass(frozen=True)
+class GroupSums:
+    """A row of sums for each key. Summaries add; pieces are merged when they have doubled."""
+
+    pieces: list[tuple[NDArray[Any], Array]]
+
+    def __add__(self, other: "GroupSums") -> "GroupSums":
+        joined = GroupSums(self.pieces + other.pieces)
+        waiting = sum(len(keys) for keys, _ in joined.pieces[1:])
+        due = waiting > max(2 * len(joined.pieces[0][0]), 20_000)
+        return GroupSums([joined.merged()]) if due else joined
+
+    def merged(self) -> tuple[NDArray[Any], Array]:
+        """Sorted keys, and their sums."""
+        codes, keys = np.unique_inverse(np.concatenate([keys for keys, _ in self.pieces]))[::-1]
+        sums = np.concatenate([sums.T for _, sums in self.pieces], axis=1)
+        return keys, sums_by_code(codes, len(keys), sums).T

@@ -1,0 +1,183 @@
+"""Whether the residuals' spread depends on the predictors, and how."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hooke.formula.design import Rows
+from hooke.inference.estimate import f_test_p
+from hooke.inference.sandwich import SATURATED, Linearization, Local
+from hooke.numeric.arrays import Array
+from hooke.numeric.least_squares import Basis
+from hooke.numeric.matrix import Matrix
+
+_LARGE_RESIDUAL = 2.5  # standard deviations
+_ROUNDS = 12
+_FLOOR = 0.02  # of the mean spread: a fitted line may not promise less
+
+
+@dataclass(frozen=True)
+class SpreadTest:
+    """p-values from regressing absolute standardized residuals on the predictors."""
+
+    p_trend: float  # on the predictors themselves
+    p_outward: float  # on distance from their centre, which a trend misses if it is symmetric
+
+    @property
+    def trend(self) -> bool:
+        return self.p_trend < 0.01
+
+    @property
+    def outward(self) -> bool:
+        return self.p_outward < 0.001
+
+
+def _sizes(local: Local, leverage: Array, counts: Array | None) -> tuple[Array, Array]:
+    """Absolute standardized residuals, and counts that leave out rows fitted exactly."""
+    slack = 1 - leverage
+    usable = np.where(slack < SATURATED, 0.0, 1.0 if counts is None else counts)
+    return np.abs(local.residuals) / np.sqrt(slack.clip(min=SATURATED)), usable
+
+
+def examine_spread(model: Linearization) -> SpreadTest:
+    basis, n = model.basis, model.data.tally.n
+    unit = model.dispersion**0.5
+    # With hundreds of rows to a column, leverage hardly scales a residual and is not worth a
+    # second matrix product. It is then worked out only where the residual is large.
+    plentiful = n > max(100 * basis.rank, 2e6 / basis.rank**2, 5_000)
+
+    def work(rows: Rows) -> tuple[Array, Array, Array]:
+        local = model.linearize(rows)
+        if plentiful:
+            sizes, counts = np.abs(local.residuals), rows.counts
+            far = np.flatnonzero(sizes > _LARGE_RESIDUAL * unit)
+            weights = None if local.weights is None else local.weights[far]
+            leverage = model.leverage(Local(local.x[far], weights, sizes[far]))
+            outward = _moments([leverage], None if counts is None else counts[far])
+        else:
+            leverage = model.leverage(local)
+            sizes, counts = _sizes(local, leverage, rows.counts)
+            outward = _moments([sizes / unit, np.sqrt(leverage.clip(min=0.0))], counts)
+        parts = np.empty((2, rows.size))
+        parts[0] = 1.0
+        np.divide(sizes, unit, out=parts[1])
+        counted = parts if counts is None else parts * counts
+        rooted = counted if local.weights is None else counted * np.sqrt(local.weights)
+        sums = np.array([*counted.sum(axis=1), np.dot(counted[1], parts[1])])
+        return sums, local.x.t_times(rooted), outward
+
+    (used, size_sum, size_squares), products, outward = model.data.reduce(work, width=basis.width)
+    total = size_squares - size_sum**2 / max(used, 1.0)
+    if used < basis.rank + 3 or total <= 1e-12 * used:
+        return SpreadTest(1.0, 1.0)
+    constant, sizes = (basis.root.T @ products).T
+    sizes = sizes - size_sum / used * constant
+    explained, df = sizes @ sizes, basis.rank - 1
+    outside = used - constant @ constant
+    if outside > 1e-8 * used:  # the constant is not among the columns
+        explained, df = explained + (constant @ sizes) ** 2 / outside, df + 1
+    return SpreadTest(_f_p(explained, df, total, used), _outward_p(outward, basis.rank / n))
+
+
+def _moments(columns: list[Array], counts: Array | None) -> Array:
+    return Matrix.of(np.array([np.ones(len(columns[0])), *columns])).gram(counts)
+
+
+def _outward_p(moments: Array, mean_leverage: float) -> float:
+    n = moments[0, 0]
+    centred = moments - np.outer(moments[0], moments[0]) / max(n, 1.0)
+    along = centred[-1, -1]
+    if n < 4 or along <= 1e-10 * moments[-1, -1]:
+        return 1.0
+    if len(moments) == 2:  # is the leverage of the rows with large residuals above the mean?
+        excess = n * max(moments[0, 1] / n - mean_leverage, 0.0) ** 2
+        return _f_p(excess, 1, excess + along, n + 1)
+    return _f_p(max(centred[1, 2], 0.0) ** 2 / along, 1, centred[1, 1], n)
+
+
+def _f_p(explained: float, df: int, total: float, n: float) -> float:
+    if df == 0:
+        return 1.0
+    rest = n - df - 1
+    return float(f_test_p(explained / df / max((total - explained) / rest, 1e-300), df, rest))
+
+
+@dataclass(frozen=True, eq=False)
+class VarianceFunction:
+    """The standard deviation of a Pearson residual, as linear or log-linear in the predictors."""
+
+    coef: Array  # of the steady columns, a constant, and distance from the centre if `outward`
+    outward: bool
+    logarithmic: bool
+    floor: float
+    scale: float = 1.0
+
+    def features(self, basis: Basis, x: Matrix) -> Matrix:
+        extra = [np.ones(len(x))]
+        if self.outward:
+            extra.append(np.sqrt(basis.variances(x).clip(min=0.0)))
+        return basis.steady(x).beside(Matrix.of(np.array(extra)))
+
+    def at(self, features: Matrix) -> Array:
+        index = features.times(self.coef)
+        sd = np.exp(index.clip(max=300)) if self.logarithmic else index
+        return np.asarray(self.scale * np.maximum(sd, self.floor))
+
+    def sd(self, basis: Basis, x: Matrix) -> Array:
+        return self.at(self.features(basis, x))
+
+
+def fit_variance_function(model: Linearization, outward: bool) -> VarianceFunction:
+    """Gamma regressions of the absolute residuals, with either link; the likelier one stands."""
+    typical = (2 / np.pi * model.dispersion) ** 0.5
+    fits = []
+    for logarithmic in (False, True):
+        coef = np.zeros(len(model.basis.steady_root) + 1 + outward)
+        coef[-1 - outward] = np.log(typical) if logarithmic else typical
+        fits.append(_climb(model, VarianceFunction(coef, outward, logarithmic, _FLOOR * typical)))
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _climb(model: Linearization, function: VarianceFunction) -> tuple[float, VarianceFunction]:
+    """Fisher scoring with step halving. Gives -log likelihood per row, and the scaled function."""
+    best, least, sums = function, np.inf, np.empty(0)
+    for _ in range(_ROUNDS):
+        found, gram, gradient = model.data.reduce(
+            _scoring(model, function), width=model.basis.width
+        )
+        loss = found[1] / found[0]
+        if not loss < least:
+            function = replace(best, coef=(best.coef + function.coef) / 2)
+            continue
+        best, gain, least, sums = function, least - loss, loss, found
+        if gain < 1e-5:
+            break
+        norms = np.sqrt(gram.diagonal()).clip(min=1e-300)
+        step = np.linalg.lstsq(gram / np.outer(norms, norms), gradient / norms, rcond=1e-10)[0]
+        function = replace(best, coef=best.coef + step / norms)
+    n, _, squares = sums
+    # A function fitted to these residuals flatters them, by about its number of coefficients.
+    return least, replace(
+        best, scale=(squares / max(n - model.basis.rank - best.outward, n / 2)) ** 0.5
+    )
+
+
+def _scoring(
+    model: Linearization, function: VarianceFunction
+) -> Callable[[Rows], tuple[Array, Array, Array]]:
+    def work(rows: Rows) -> tuple[Array, Array, Array]:
+        local = model.linearize(rows)
+        sizes, counts = _sizes(local, model.leverage(local), rows.counts)
+        features = function.features(model.basis, local.x)
+        sd = function.at(features)
+        ratio = sizes / sd
+        slope = np.ones(rows.size) if function.logarithmic else 1 / sd  # of log sd by the index
+        sums = np.array([counts.sum(), counts @ (ratio + np.log(sd)), counts @ ratio**2])
+        return (
+            sums,
+            features.gram(counts * slope**2),
+            features.t_times(counts * slope * (ratio - 1)),
+        )
+
+    return work

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import math
 import unicodedata
 import zlib
 from collections.abc import Iterator
@@ -98,12 +99,15 @@ def _detect(block: bytes, label: str) -> str:
     telling = b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
     wide = b"\0" in block[:256]  # a line of UTF-16 cannot be taken out alone
     sample = block[: min(len(block), 4096) // 4 * 4] if wide else telling
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
-    possible = {name for match in matches for name in match.could_be_from_charset}
-    for encoding in _ENCODINGS:
-        if encoding in possible:
-            return encoding
-    raise _undecodable(label, "is not text in a common encoding, nor Parquet or Excel")
+    ranked = [
+        (match.chaos >= 1 and not name.startswith("utf"), _ENCODINGS.index(name), name)
+        for match in from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
+        for name in match.could_be_from_charset
+        if name in _ENCODINGS
+    ]
+    if not ranked:
+        raise _undecodable(label, "is not text in a common encoding, nor Parquet or Excel")
+    return min(ranked)[-1]
 
 
 def _undecodable(label: str, cause: str) -> DataError:

@@ -75,8 +75,10 @@ def sniff_separator(lines: Sequence[str]) -> str:
         bare = [line.replace(",", "") for line in bare]  # every comma is inside a number
     marks = [re.sub(f"[^{_SEPARATORS}]", "", line) for line in bare]
     marked = [line for line in marks if line]
-    if (2 * len(marked) < len(marks) and len(marked) < 3) or not marked:
-        return " "
+    if not marked or len(marked) < min(len(marks) / 2, 3):
+        numbers = re.search(r"(?m)(^|\s)[-+.,0-9e]*[0-9](\s|$)", re.sub(r"\d{4}-[-\d]+", "", text))
+        lone = bare and len(bare[0].split()) == 1 and not numbers
+        return "\t" if lone else " "  # one column of labels or times may hold spaces
     typical = Counter(reversed(marked)).most_common(1)[0][0]
     like = next(m for m in marked if any(m.count(c) == typical.count(c) for c in typical))
     sniffer = csv.Sniffer()
@@ -85,7 +87,9 @@ def sniff_separator(lines: Sequence[str]) -> str:
     body = range(len(bare) // 2, len(bare))
     ragged = len({marks[at].count(separator) for at in body}) > 1
     in_line = len({len(bare[at].split()) for at in body}) == 1 and len(bare[-1].split()) > 1
-    padded = separator == "\t" and (ragged or "\t\t" in bare[0].strip())
+    spaced_header = not marks[0] and len({len(line.split()) for line in bare}) == 1
+    spaced_header = spaced_header and not re.search(r"[^-+.,0-9eE\s]", "".join(bare[1:2]))
+    padded = separator == "\t" and (ragged or "\t\t" in bare[0].strip() or spaced_header)
     return " " if in_line and (padded or 2 * len(marked) < len(marks)) else separator
 
 

@@ -34,8 +34,8 @@ def sheet_as_text(
     if len(choices) == 1:
         return text, ()
     other = next(other for other in names if other != name)
-    note = f"Read the sheet {name!r}, of {listing(map(repr, names))}; {say('sheet', other)} reads another."
-    return text, (note,)
+    hint = f"{say('sheet', other)} reads another"
+    return text, (f"Read the sheet {name!r}, of {listing(map(repr, names))}; {hint}.",)
 
 
 def _has_table(numbers: pl.DataFrame) -> bool:

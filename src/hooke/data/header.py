@@ -132,7 +132,7 @@ def _is_units(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
 
 
 def is_summary(row: Row, others: Sequence[Row]) -> bool:
-    """Whether a row is labelled as a total or a mean, with a word that is no level of its column."""
+    """Whether a row is labelled as a total or a mean, by a word not used above it."""
     for at, cell in enumerate(row.cells):
         if _TOTAL.fullmatch(cell):
             column = [other.cells[at] for other in others if other is not row and other.cells[at:]]

@@ -14,7 +14,7 @@ from hooke.data.header import (
     numeric_columns,
     usual_width,
 )
-from hooke.data.options import ReadOptions, say
+from hooke.data.options import ReadOptions
 from hooke.data.spelling import Style, plain_kind, style_of
 from hooke.errors import DataError, listing
 
@@ -147,7 +147,7 @@ def _notes(rows: Sequence[Row], heading: Heading) -> list[str]:
     notes = []
     if heading.header:
         more = f" and {heading.header - 1:,} more" if heading.header > 1 else ""
-        notes.append(f"Skipped {rows[0]}{more} above the table; {say('skip', 0)} keeps them.")
+        notes.append(f"Skipped {rows[0]}{more} above the table.")
     if not heading.names:
         notes.append(
             "The first row is data, so the columns are called V1, V2 and so on; "

@@ -1,6 +1,7 @@
 """What a user may say about a file. Whatever is left unsaid is worked out from the file."""
 
 import codecs
+import shlex
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -54,4 +55,4 @@ def read_options(given: dict[str, Any]) -> ReadOptions:
 
 def say(option: str, value: str | int) -> str:
     """An option as Python and the command spell it, for a message."""
-    return f"{option}={value!r} (--{option} {value})"
+    return f"{option}={value!r} (--{option} {shlex.quote(str(value))})"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -110,8 +110,7 @@ class ClusterSource(StreamSource):
         client = active_client()
         try:
             if client is None:
-                summary: T = level[0].compute()
-                return summary
+                return cast(T, level[0].compute())
             from distributed import as_completed
 
             total, *leaves = client.compute([level[0], *tasks])
@@ -120,8 +119,7 @@ class ClusterSource(StreamSource):
                     if leaf.status == "error":
                         leaf.result()
                     advance(1)
-            summary = total.result()
-            return summary
+            return cast(T, total.result())
         finally:
             self.check_unchanged()
 

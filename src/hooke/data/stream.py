@@ -96,6 +96,10 @@ class StreamSource(Source):
             )
         if not matches:
             hints = [suggestion(name, self.names), *self.stored.notes]
+            if any(note.startswith("Skipped") for note in hints):
+                hints.append(
+                    "If the header is misjudged, skip= (--skip) counts the lines above it."
+                )
             raise DataError(f"The data has no column {name!r}. {' '.join(hints)}")
         return matches[0]
 

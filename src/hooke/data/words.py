@@ -22,7 +22,8 @@ _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([t ][0-9]{2}:[0-9]{2}(:[0-9]
 _DIGITS = r"[-+−]?[.,]?\d(?:[\d.,'’]|\s\d{3})*(?:e[-+]?\d+)?"
 _NUMERAL = re.compile(rf"{_DIGITS}-?|\({_DIGITS}\)|[-+]?inf")
 _DATE = re.compile(
-    r"(\d{1,4}[-/. ]+(\d{1,2}|[a-z]{3,9})[-/., ]+\d{1,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})([t, ]+\d.*)?"
+    r"(\d{1,4}[-/. ]+(\d{1,2}|[a-z]{3,9})[-/., ]+\d{1,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})"
+    r"([t, ]+\d.*)?"
 )
 _QUANTITY = re.compile(rf"[-+]?[$€£¥₹] ?{_DIGITS}|{_DIGITS} ?[^\d\s]{{1,6}}")
 _FEW_LEVELS = 20
@@ -146,12 +147,12 @@ def _complaint(name: str, found: Tally, present: frozenset[str]) -> str:
             )
     if found.numerals < found.words:
         return ""
-    if stray := found.first_word or ("odd date" not in present and found.first_odd):
-        if found.first_word or present != {"odd number"}:
-            return (
-                f"Column {name!r} is mostly {things}, but row {stray[0] + 1} has {stray[1]!r}. "
-                f"Correct that cell or leave it empty, {or_labels}"
-            )
+    stray = found.first_word or (found.first_odd if present == {"number", "odd number"} else None)
+    if stray:
+        return (
+            f"Column {name!r} is mostly {things}, but row {stray[0] + 1} has {stray[1]!r}. "
+            f"Correct that cell or leave it empty, {or_labels}"
+        )
     if found.first_odd or things == "dates" or (many and any("." in t for t in found.levels)):
         example = found.first_odd[1] if found.first_odd else max(found.levels)
         return (

@@ -1,0 +1,276 @@
+"""Samples given as (x), as (x, y), or as a formula with data."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hooke import text
+from hooke.data.columns import Block, Labels, as_labels
+from hooke.data.inputs import as_source
+from hooke.data.memory import from_mapping
+from hooke.data.source import Flavor, Source, T
+from hooke.errors import DataError, FormulaError, HookeError, listing
+from hooke.formula.factors import LevelCounts
+from hooke.formula.grammar import parse_formula
+from hooke.formula.screening import Weighting, refuse_rows, screen
+from hooke.formula.transforms import transform_of
+from hooke.formula.tree import Node, name, names_in, walk
+from hooke.formula.values import Values
+from hooke.numeric.arrays import EPSILON, Array
+from hooke.settings import settings
+
+_LARGEST = 1e150  # sums of squares of larger values overflow
+
+
+class Chunk(NamedTuple):
+    """The complete rows of one block."""
+
+    values: tuple[Array, ...]
+    labels: tuple[Labels, ...]
+    counts: Array | None
+    dropped: int
+    epsilon: float  # the relative rounding of the values, as they were stored
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Turns a block into a Chunk. It holds no rows, so it can travel to a cluster's workers."""
+
+    values: tuple[Node, ...]
+    labels: tuple[Node, ...]
+    columns: tuple[str, ...]
+    weighting: Weighting
+
+    def __call__(self, block: Block) -> Chunk:
+        with np.errstate(all="ignore"):
+            block, dropped = screen(block, self.columns, self.weighting)
+            found = Values(block, {})
+            values = tuple(_finite(found.plain(node), node, block) for node in self.values)
+            labels = tuple(as_labels(found.natural(node)) for node in self.labels)
+        stored = (getattr(block.columns.get(n), "dtype", None) for n in names_in(*self.values))
+        floats = (float(np.finfo(t).eps) for t in stored if t is not None and t.kind == "f")
+        return Chunk(values, labels, self.weighting.counts(block), dropped, max([EPSILON, *floats]))
+
+
+def _finite(values: Array, node: Node, block: Block) -> Array:
+    if not np.dot(values, values) < _LARGEST**2:
+        rule = f"{label(node)} must be finite (and under {_LARGEST:g} in size)"
+        refuse_rows(~(np.abs(values) < _LARGEST), block, values, rule)
+    return values
+
+
+def label(node: Node) -> str:
+    return str(node.value) if node.op == "name" else str(node)
+
+
+@dataclass(frozen=True)
+class Variables:
+    """Numbers and labels that stand side by side in one source, not yet read."""
+
+    source: Source
+    reader: Reader
+    notes: tuple[str, ...] | None = None  # if given, they replace the source's remarks
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        values: Sequence[Node],
+        labels: Sequence[Node] = (),
+        freq: str | None = None,
+    ) -> "Variables":
+        weighting = Weighting(freq=freq)
+        for node in (*values, *labels):
+            if not names_in(node) or any(map(_is_for_models, walk(node))):
+                raise FormulaError(f"{node} has no meaning here. Name a column, as in y or log(y).")
+        used = dict.fromkeys((*names_in(*values, *labels), *weighting.columns))
+        columns = tuple(word for word in used if word != "pi" or source.has(word))
+        for column in columns:
+            source.resolve(column)
+        return cls(source, Reader(tuple(values), tuple(labels), columns, weighting))
+
+    @classmethod
+    def of_arrays(cls, arrays: Mapping[str, Any], labels: bool = False) -> "Variables":
+        """Arrays of one length, taken as numbers or as `labels`."""
+        for key, array in arrays.items():
+            if not hasattr(array, "__len__") or isinstance(array, str) or not _axes(array):
+                raise DataError(f"{key} must be a list or array of values, not {array!r:.40}.")
+        if len(sizes := {len(array) for array in arrays.values()}) > 1:
+            raise DataError(
+                f"{' and '.join(arrays)} must pair up, but have {min(sizes):,} and {max(sizes):,} "
+                "values. Give each one value for every pair, with NaN where it is missing."
+            )
+        source, nodes = from_mapping(arrays), tuple(map(name, arrays))
+        if any(type(array).__module__.startswith("pandas") for array in arrays.values()):
+            source.flavor = "pandas"
+        kinds = ((), nodes) if labels else (nodes, ())
+        return cls(source, Reader(*kinds, tuple(arrays), Weighting()), notes=())
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(label, self.reader.values))
+
+    def reduce(self, work: Callable[[Chunk], T]) -> tuple[T, int]:
+        """One pass, in which summaries add: their total, and the rows dropped."""
+        reader = self.reader
+
+        def step(block: Block) -> Any:
+            chunk = reader(block)
+            return work(chunk) if len((chunk.values or chunk.labels)[0]) else None, chunk.dropped
+
+        total, dropped = self.source.reduce(reader.columns, step)
+        if total is None:
+            raise self._nothing_left(dropped)
+        return total, dropped
+
+    def gather(self, purpose: str) -> Chunk:
+        """All complete rows at once, each repeated as often as it counts."""
+        chunk = self.reader(self.source.gather(self.reader.columns, purpose))
+        if not len((chunk.values or chunk.labels)[0]):
+            raise self._nothing_left(chunk.dropped)
+        if chunk.counts is None:
+            return chunk
+        if 8 * (total := chunk.counts.sum()) > settings.memory_mb * 1e6:
+            raise DataError(
+                f"{purpose} needs all {total:,.0f} repeated rows in memory, and the limit is "
+                f"{settings.memory_mb:,} MB. Raise it with hooke.configure(memory_mb=...)."
+            )
+        rows = np.repeat(np.arange(len(chunk.counts)), chunk.counts.astype(np.intp))
+        values, labels = tuple(v[rows] for v in chunk.values), tuple(g[rows] for g in chunk.labels)
+        return chunk._replace(values=values, labels=labels, counts=None)
+
+    def remarks(self) -> tuple[str, ...]:
+        return tuple(self.source.remarks(self.reader.columns)) if self.notes is None else self.notes
+
+    def _nothing_left(self, dropped: int) -> DataError:
+        who = " or ".join(self.reader.columns)
+        if dropped:
+            return DataError(f"No values are left: {who} is missing in all {dropped:,} rows.")
+        return DataError(f"There are no values in {who}. Give a sample with some rows.")
+
+
+def _axes(array: Any) -> int:
+    return int(getattr(array, "ndim", 1))
+
+
+def _is_for_models(node: Node) -> bool:
+    return node.op == "dot" or (node.op == "call" and transform_of(node) is not None)
+
+
+def dropped_note(dropped: int, noun: str = "row") -> tuple[str, ...]:
+    return (f"Dropped {text.counted(dropped, noun)} with a missing value.",) if dropped else ()
+
+
+def formula_sides(formula: str, data: Any) -> tuple[Source, Node, Node | None]:
+    """The source and both sides of "y ~ g". "y ~ 1" and "y" have no right side."""
+    if data is None:
+        raise HookeError(f'{formula!r} needs data, as in ({formula!r}, "file.csv").')
+    source = as_source(data)
+    if source.has(formula):
+        return source, name(formula), None
+    left, right = parse_formula(formula if "~" in formula else f"{formula} ~ 1")
+    if left is None or right.op in ("+", "*", ":", "/"):
+        raise FormulaError(
+            f'A test takes one variable on each side of the ~, as in "y ~ g", unlike {formula!r}. '
+            "For several predictors, fit a model with lm."
+        )
+    return source, left, None if (right.op, right.value) == ("number", 1) else right
+
+
+def locate(
+    x: Any, y: Any = None, *, paired: bool = False, freq: str | None = None
+) -> list[Variables]:
+    """Where the samples are: in one set of variables, or one set for each unpaired array."""
+    if isinstance(x, str):
+        source, left, right = formula_sides(x, y)
+        if right is not None:
+            sides = ([left, right], []) if paired else ([left], [right])
+            if right.op == "|" and not paired:
+                raise FormulaError(f"{x!r} names pairs, so it needs paired=True.")
+            return [Variables.of(source, *sides, freq)]
+        found = [Variables.of(source, [left], freq=freq)]
+    elif freq is not None:
+        raise HookeError('freq= names a column, so it needs a formula and data: ("y ~ g", data).')
+    elif y is not None and paired:
+        return [Variables.of_arrays({"x": x, "y": y})]
+    else:
+        if y is not None:
+            arrays = {"x": x, "y": y}
+        elif isinstance(x, Mapping):
+            arrays = {str(key): array for key, array in x.items()}
+        else:
+            arrays = {str(getattr(x, "name", None) or "x"): x}
+        found = [Variables.of_arrays({key: array}) for key, array in arrays.items()]
+    if paired or not found:
+        raise HookeError('This needs two samples: give (x, y), or a formula such as "y ~ x".')
+    return found
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Complete, finite values: an array for each group, or for each member of the pairs."""
+
+    arrays: tuple[Array, ...]
+    names: tuple[str, ...]
+    response: str = ""  # what was measured, if the arrays are a formula's groups
+    n_dropped: int = 0
+    remarks: tuple[str, ...] = ()
+    flavor: Flavor = "polars"
+    epsilon: float = EPSILON  # the relative rounding of the values, as they were stored
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a summary should say about the data."""
+        return (*dropped_note(self.n_dropped), *self.remarks)
+
+
+def check_two_groups(names: Sequence[str]) -> None:
+    if len(names) != 2:
+        raise DataError(
+            f"This compares two groups, and the data has {len(names):,}: {listing(names)}. "
+            + ("Keep two of them, or use anova_test." if len(names) > 2 else "Give a second.")
+        )
+
+
+def ordered_groups(node: Node, labels: Labels) -> dict[str, int]:
+    """The levels that have rows, in order, each with its code."""
+    code = {level: index for index, level in enumerate(labels.levels)}
+    return {level: code[level] for level in LevelCounts.of(node, labels, None).ordered()}
+
+
+def read_samples(
+    x: Any,
+    y: Any = None,
+    *,
+    paired: bool = False,
+    freq: str | None = None,
+    purpose: str = "This test",
+) -> Samples:
+    """The samples in memory, without missing values.
+
+    (x) and ("y", data) give one array, and (x, y) two. ("y ~ g", data) and a dict of arrays give
+    one for each group. With `paired`, (x, y) and ("a ~ b", data) give two of one length.
+    """
+    return gathered(locate(x, y, paired=paired, freq=freq), purpose)
+
+
+def gathered(located: Sequence[Variables], purpose: str) -> Samples:
+    first, chunks = located[0], [part.gather(purpose) for part in located]
+    samples = Samples(
+        tuple(values for chunk in chunks for values in chunk.values),
+        tuple(word for part in located for word in part.names),
+        n_dropped=sum(chunk.dropped for chunk in chunks),
+        remarks=first.remarks(),
+        flavor=first.source.flavor,
+        epsilon=max(chunk.epsilon for chunk in chunks),
+    )
+    if not first.reader.labels:
+        return samples
+    (values,), (labels,) = chunks[0].values, chunks[0].labels
+    groups = ordered_groups(first.reader.labels[0], labels)
+    if len(groups) < 2:
+        check_two_groups(list(groups))
+    arrays = tuple(values[labels.codes == code] for code in groups.values())
+    return replace(samples, arrays=arrays, names=tuple(groups), response=samples.names[0])

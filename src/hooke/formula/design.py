@@ -1,6 +1,7 @@
 """A frozen design, which turns a block of the data into rows of a model."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
@@ -142,10 +143,11 @@ class Design:
         with np.errstate(all="ignore"):
             if not gappy:
                 doubted = [name for name in needed if name not in trusted]
-                usable, dropped = screen(block, doubted, weighting)
-                rows = self._fill(usable, dropped, response, precise) if usable is block else None
-                if rows is not None and np.abs(rows.checksum).max() < _LARGEST_VALUE:
-                    return rows
+                with suppress(DataError):  # the fault may lie in a row that screening drops
+                    if screen(block, doubted, weighting)[0] is block:
+                        rows = self._fill(block, 0, response, precise)
+                        if np.abs(rows.checksum).max() < _LARGEST_VALUE:
+                            return rows
             rows = self._fill(*screen(block, needed, weighting), response, precise)
             if not np.abs(rows.checksum).max() < _LARGEST_VALUE:
                 self._refuse_unusable(rows)

@@ -79,7 +79,7 @@ _MORE_ARGUMENTS = {
     "log": Function(
         lambda u, v: np.log(u) / np.log(v), ("1 / (u * log(v))", "-log(u) / (v * log(v)^2)")
     ),
-    "round": Function(lambda u, v: np.rint(u * 10.0**v) / 10.0**v, ("0", "0")),
+    "round": Function(lambda u, v: np.rint(u * 10 ** np.rint(v)) / 10 ** np.rint(v), ("0", "0")),
     "atan2 arctan2": Function(np.arctan2, ("v / (u^2 + v^2)", "-u / (u^2 + v^2)")),
     "pmax max maximum": Function(np.maximum, ("u > v", "u <= v")),
     "pmin min minimum": Function(np.minimum, ("u < v", "u >= v")),

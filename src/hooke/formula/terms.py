@@ -133,12 +133,12 @@ class _Algebra:
         return self._checked(terms)
 
     def _combine(self, node: Node, adding: bool) -> list[_Term]:
+        if any(arg.op == "number" for arg in node.args):
+            raise FormulaError(f"{node} is not a term. For arithmetic, write I({node}).")
         offsets = len(self.offsets)
         left, right = (self.expand(arg, adding) for arg in node.args)
         if len(self.offsets) > offsets:
             raise FormulaError(f"In {node}, offset() must stand alone, joined by +.")
-        if any(arg.op == "number" for arg in node.args):
-            raise FormulaError(f"{node} is not a term. For arithmetic, write I({node}).")
         if node.op == "%in%":
             return self._crossed(left, [frozenset().union(*right)])
         if node.op == "/":

@@ -25,7 +25,7 @@ def least_squares(data: ModelData) -> tuple[Solution, Array]:
             f"{MAX_SOLVED_COLUMNS:,}. Use fewer terms or levels, or hk.lasso or hk.ridge."
         )
     gram = data.reduce(lambda rows: rows.xy.gram(rows.weights))
-    if not np.isfinite(gram).all() or np.any((gram.diagonal() < 1e-280) & (gram.diagonal() > 0)):
+    if not np.isfinite(gram).all() or np.any((gram.diagonal() < 1e-280) & (data.tally.checksum != 0)):
         raise DataError("Some values are too large or too small to square. Change their units.")
     solution = solve(
         gram,

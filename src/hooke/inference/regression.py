@@ -187,11 +187,15 @@ class RegressionFit(ParametricFit):
         prediction = self.predict_new(rows)
         margin = self.mean_errors(x) * critical_value(level, self.covariance.df.min())
         if kind == "prediction":
-            function = self.variance_function
-            noise: Any = self.dispersion**0.5 if function is None else function.sd(self.basis, x)
-            if (precision := self._new_precision(rows)) is not None:
-                noise = noise / np.sqrt(precision)
-            margin = np.hypot(margin, noise * critical_value(level, self.classical.df[0]))
+            precision = self._new_precision(rows)
+            unit = 1.0 if precision is None else 1 / precision
+            t = critical_value(level, self.classical.df[0])
+            if (function := self.variance_function) is None:
+                margin = np.hypot(margin, t * np.sqrt(self.dispersion * unit))
+            else:
+                # Residuals hold the fit's own error too, so their spread needs only (1 + leverage).
+                sd = function.sd(self.basis, x) * np.sqrt(unit + self.basis.variances(x))
+                margin = np.maximum(margin, t * sd)
         return prediction, prediction - margin, prediction + margin
 
     def _new_precision(self, rows: Rows) -> Array | None:

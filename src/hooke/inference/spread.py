@@ -13,7 +13,7 @@ from hooke.numeric.least_squares import Basis
 from hooke.numeric.matrix import Matrix
 
 _LARGE_RESIDUAL = 2.5  # standard deviations
-_ROUNDS = 12
+_ROUNDS = 20
 _FLOOR = 0.02  # of the mean spread: a fitted line may not promise less
 
 

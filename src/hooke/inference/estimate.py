@@ -97,6 +97,8 @@ class Estimate(Result):
         """'slope = 2.31 (95% interval 1.90 to 2.72)'"""
         digits = text.digits_to_resolve(self.value, (self.high - self.low) / 4)
         value, low, high = (text.number(x, digits) for x in (self.value, self.low, self.high))
+        if math.isnan(self.low) and math.isnan(self.high):
+            return f"{self.name} = {value}"
         return f"{self.name} = {value} ({text.percent(self.level)} interval {low} to {high})"
 
     def summary(self) -> text.Summary:

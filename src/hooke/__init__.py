@@ -16,11 +16,13 @@ _HOMES = {
     "read": "data.files",
     "scan": "data.files",
     "score": "inference.scores",
+    "without": "data.exclusion",
 }
 __all__ = sorted(_HOMES)
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from hooke.data.exclusion import without as without
     from hooke.data.files import read as read
     from hooke.data.files import scan as scan
     from hooke.errors import HookeError as HookeError

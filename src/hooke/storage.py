@@ -13,15 +13,16 @@ from hooke.errors import HookeError
 from hooke.inference import codec
 from hooke.inference.fit import Fit
 
-# Each class's `saved_as`, and where it lives. Only these can be named by a file.
+# Each class's `saved_as`, and where it lives, from hooke.models. Only these can be named by a file.
 _CLASSES = {
     "lm": "linear.LinearFit",
+    "estimated-precision": ".inference.reweighting.EstimatedPrecision",
 }
 
 
 def _find_class(saved_as: str) -> type:
     module, _, name = _CLASSES[saved_as].rpartition(".")
-    found: type = getattr(import_module(f"hooke.models.{module}"), name)
+    found: type = getattr(import_module(f".{module}", "hooke.models"), name)
     return found
 
 

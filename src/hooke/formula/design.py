@@ -1,5 +1,6 @@
 """A frozen design, which turns a block of the data into rows of a model."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -52,6 +53,13 @@ class Rows(NamedTuple):
         return len(self.y)
 
 
+class PrecisionRule(ABC):
+    """Weights that are a function of the predictors."""
+
+    @abstractmethod
+    def at(self, rows: Rows) -> Array: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """All that a formula learned from the data."""
@@ -64,6 +72,7 @@ class Design:
     unread: tuple[str, ...]  # names in the formula that are constants, not columns
     dates: tuple[str, ...]  # columns counted in days
     shift: Array  # taken from each column, and last from the response; zero without an intercept
+    precision_rule: PrecisionRule | None = None  # what weights="estimate" arrived at
 
     @lazy
     def layout(self) -> Layout:
@@ -178,7 +187,7 @@ class Design:
         if trials is not None and not trials.all():
             return self._fill(block[trials != 0], dropped, response, precise, centre)
         variables: list[Any] = [
-            values.numbers(node) if levels is None else _codes(values, node, levels)
+            values.numbers(node) if levels is None else factor_codes(values, node, levels)
             for node, levels in zip(self.terms.variables, self.levels, strict=True)
         ]
         dense = np.empty((len(layout.dense_at), size))
@@ -227,7 +236,9 @@ class Design:
         precision, counts = weighting.precision(block), weighting.counts(block)
         checksum = _checksum(block, xy, product_of(product_of(precision, counts), trials))
         y = np.asarray(y)
-        return Rows(block, x, xy, y, trials, offset, precision, counts, dropped, checksum, low)
+        rows = Rows(block, x, xy, y, trials, offset, precision, counts, dropped, checksum, low)
+        rule = self.precision_rule
+        return rows if rule is None else rows._replace(precision=rule.at(rows))
 
     def _response(self, values: Values) -> tuple[Any, Array | None]:
         node, block = self.terms.response, values.block
@@ -245,7 +256,7 @@ class Design:
             return successes / trials, trials
         if self.response_levels is None:
             return values.plain(node), None
-        return _codes(values, node, self.response_levels).astype(np.float64), None
+        return factor_codes(values, node, self.response_levels).astype(np.float64), None
 
     def _refuse_unusable(self, rows: Rows) -> None:
         """Complete rows gave a value that is not finite, as log(0) does."""
@@ -295,7 +306,7 @@ def _recoded(labels: Labels, levels: tuple[str, ...]) -> Indices:
     return _recoding(labels.levels, levels).take(labels.codes)
 
 
-def _codes(values: Values, node: Node, levels: tuple[str, ...]) -> Indices:
+def factor_codes(values: Values, node: Node, levels: tuple[str, ...]) -> Indices:
     labels = values.labels(node)
     codes = _recoded(labels, levels)
     if codes.min(initial=0) < 0:

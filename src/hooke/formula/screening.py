@@ -36,7 +36,18 @@ class Weighting:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(column for column in vars(self).values() if column is not None)
+        return tuple(self.named().values())
+
+    @property
+    def estimated(self) -> bool:
+        return self.weights == "estimate"
+
+    def named(self) -> dict[str, str]:
+        """The options that name a column."""
+        given = {option: column for option, column in vars(self).items() if column is not None}
+        if self.estimated:
+            del given["weights"]
+        return given
 
     def counts(self, block: Block) -> Array | None:
         """How many times each row stands; None is once."""
@@ -47,17 +58,15 @@ class Weighting:
     def precision(self, block: Block) -> Array | None:
         if self.sigma is not None:
             return np.asarray(1 / numbers(name(self.sigma), block.columns) ** 2)
-        return None if self.weights is None else numbers(name(self.weights), block.columns)
+        if self.weights is None or self.estimated:
+            return None
+        return np.asarray(numbers(name(self.weights), block.columns))
 
     def weightless(self, block: Block) -> Mask | None:
         """Rows of weight or frequency zero. Values out of range are refused."""
         zero = None
-        for option, column in (
-            ("weights", self.weights),
-            ("freq", self.freq),
-            ("sigma", self.sigma),
-        ):
-            if column is None or column not in block.columns:
+        for option, column in self.named().items():
+            if option == "cluster" or column not in block.columns:
                 continue
             values = numbers(name(column), block.columns)
             if option == "sigma":

@@ -56,6 +56,8 @@ def encode(value: Any) -> Any:
     if isinstance(value, Sequence) and not hasattr(value, "_fields"):
         return list(map(encode, value))
     fields, lazies = _members(type(value))  # type: ignore[arg-type]
+    if getattr(value, "attached", value) is None:  # a fit with no rows has what it has
+        lazies = {name: hint for name, hint in lazies.items() if name in vars(value)}
     named = {"saved_as": value.saved_as} if hasattr(value, "saved_as") else {}
     return named | {name: encode(getattr(value, name)) for name in (*fields, *lazies)}
 
@@ -100,8 +102,8 @@ def decode(hint: Any, value: Any, find_class: Callable[[str], type]) -> Any:
             raise TypeError(f"a {value['saved_as']} cannot stand here")
     fields, lazies = _members(cls)
     built = cls(**{name: inner(hint, value[name]) for name, hint in fields.items()})
-    for name, hint in lazies.items():
-        vars(built)[name] = inner(hint, value[name])
+    for name in lazies.keys() & value.keys():
+        vars(built)[name] = inner(lazies[name], value[name])
     return built
 
 

@@ -58,7 +58,8 @@ class Fit(Result):
         """Work out now what a user's fit should not leave for later. Inner refits skip this."""
 
     def score_rows(self, rows: Rows, predicted: Array) -> dict[str, float]:
-        return regression_scores(rows.y, predicted, rows.weights)
+        estimated = self.design.precision_rule is not None  # such weights say nothing of worth
+        return regression_scores(rows.y, predicted, rows.counts if estimated else rows.weights)
 
     # The data
 
@@ -84,6 +85,11 @@ class Fit(Result):
     @property
     def flavor(self) -> Flavor:
         return "polars" if self.attached is None else self.attached.source.flavor
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The files that the fit was made from."""
+        return () if self.attached is None else self.attached.source.paths
 
     # Results
 
@@ -132,13 +138,15 @@ class Fit(Result):
         firsts = [f"{label(node)} = {levels[0]}" for node, levels in factors if levels]
         if firsts and any(piece.reduced for piece in design.layout.pieces):
             lines.append(f"Levels are compared with {', '.join(firsts)}.")
+        if design.precision_rule is not None:
+            lines.append("Each row is weighted by its precision, as estimated from the residuals.")
         lines += [f"{name} is counted in days since 1970-01-01." for name in design.dates]
         return [*lines, *self._remarks]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit as JSON, without its rows. `hk.load` opens it."""
         content = codec.document(self)
-        with atomic_write(path) as stream:
+        with atomic_write(path, self.inputs) as stream:
             stream.write(content)
 
     # New rows
@@ -169,7 +177,7 @@ class Fit(Result):
             rows = self.data.gather("score")
         else:
             source = self.new_source(new)
-            given = {o: c for o, c in vars(self.design.weighting).items() if c and source.has(c)}
+            given = {o: c for o, c in self.design.weighting.named().items() if source.has(c)}
             design = self.design.reweighted(**given)
             rows = ModelData(design, source).gather("score")
         return self.score_rows(rows, self.predict_rows(rows))

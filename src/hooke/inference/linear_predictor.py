@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -47,6 +48,8 @@ def least_squares(data: ModelData) -> tuple[Solution, Array]:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class LinearPredictorFit(RegressionFit):
+    is_linear: ClassVar[bool] = True
+
     beta: Array  # the linear predictor is rows.x @ beta + offset; zero where aliased
     null_scale: Array  # for each aliased column, the size of the terms that cancel in it
 

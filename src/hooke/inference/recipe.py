@@ -52,7 +52,12 @@ class Recipe(ABC):
         """Fit afresh, learning the design; or with the frozen design of `like`."""
         if like is not None:
             return self.fit_data(ModelData(like.design, source), like)
-        return self.fit_data(ModelData.learn(self.terms(source), source, self.weighting), None)
+        data = ModelData.learn(self.terms(source), source, self.weighting)
+        if self.weighting.estimated:
+            from hooke.inference.reweighting import fit_with_estimated_weights
+
+            return fit_with_estimated_weights(self, data)
+        return self.fit_data(data, None)
 
     def run(self, data: Data, progress: bool | None = None) -> Any:
         """What the public function does."""
@@ -71,11 +76,15 @@ class Recipe(ABC):
                 named[field.name] = value
         return named
 
-    def call(self, formula: str | None = None, **changes: Any) -> str:
+    def call(
+        self, formula: str | None = None, *, function: str = "", data: str = "data", **changes: Any
+    ) -> str:
         """Python that makes this fit again, or one with changes, from a table called `data`."""
         options = {k: v for k, v in (self.options() | changes).items() if v is not None}
         written = "".join(f", {name}={literal(value)}" for name, value in options.items())
-        return f"hk.{self.function}({literal(formula or self.formula)}, data{written})"
+        return (
+            f"hk.{function or self.function}({literal(formula or self.formula)}, {data}{written})"
+        )
 
 
 def literal(value: Any) -> str:

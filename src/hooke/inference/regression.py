@@ -1,9 +1,9 @@
 """A fit of a response's mean: intervals for predictions, and diagnostics of rows."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from hooke.formula.screening import refuse_rows
 from hooke.inference.estimate import critical_value
 from hooke.inference.fit import Columns, join_columns
 from hooke.inference.parametric import ParametricFit
+from hooke.inference.result import Finding
 from hooke.inference.sandwich import SATURATED, Covariance, Local
 from hooke.inference.spread import (
     SpreadTest,
@@ -58,6 +59,10 @@ class Support:
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class RegressionFit(ParametricFit):
     """As it stands this is least squares; a model with a link overrides what differs."""
+
+    is_least_squares: ClassVar[bool] = True
+    is_linear: ClassVar[bool] = False  # its formula takes further terms
+    notable_change: ClassVar[float] = math.inf  # in the linear predictor, whatever the noise
 
     rss: float  # the weighted sum of squared Pearson residuals
     exact: bool = False  # the residuals are no more than rounding
@@ -120,6 +125,11 @@ class RegressionFit(ParametricFit):
             lines.append("The fit is exact, so its errors and p-values reflect only rounding.")
         return lines
 
+    def find_faults(self) -> Sequence[Finding]:
+        from hooke.inference.checks.regression import regression_findings
+
+        return regression_findings(self)
+
     # Unequal variance
 
     @lazy
@@ -129,9 +139,12 @@ class RegressionFit(ParametricFit):
         return examine_spread(self.linearization())
 
     def automatic_covariance(self) -> Covariance:
-        """Robust, if the data reject constant variance and that changes the answer."""
-        if self.dispersion_is_known or not ((test := self.spread_test).trend or test.outward):
-            return self.classical
+        return (not self.dispersion_is_known and self.robust_if_needed()) or self.classical
+
+    def robust_if_needed(self) -> Covariance | None:
+        """Robust errors, if the data reject constant variance and that changes the answer."""
+        if not ((test := self.spread_test).trend or test.outward):
+            return None
         robust = self.sandwich("robust")
         widths = (
             self.errors_under(c) * critical_value(0.95, c.df) for c in (robust, self.classical)
@@ -139,7 +152,7 @@ class RegressionFit(ParametricFit):
         ratios = np.divide(*widths)
         widest = int(np.nanargmax(ratios))
         if not ratios[widest] > (_WIDENING_FOR_TREND if test.trend else _WIDENING_FOR_OUTWARD):
-            return self.classical
+            return None
         reason = (
             f"The residuals' spread depends on the predictors "
             f"({text.p_clause(test.p_trend if test.trend else test.p_outward)}), and allowing for "
@@ -199,6 +212,8 @@ class RegressionFit(ParametricFit):
         return prediction, prediction - margin, prediction + margin
 
     def _new_precision(self, rows: Rows) -> Array | None:
+        if self.design.precision_rule is not None:
+            return rows.precision
         with np.errstate(divide="ignore"):
             precision = self.design.weighting.precision(rows.block)
         if precision is not None:
@@ -236,8 +251,8 @@ class RegressionFit(ParametricFit):
 
     def noise_columns(self) -> list[str]:
         """What a prediction interval reads beside the predictors."""
-        weighting = self.design.weighting
-        return [column for column in (weighting.weights, weighting.sigma) if column]
+        named = self.design.weighting.named()
+        return [named[option] for option in ("weights", "sigma") if option in named]
 
     def predict_interval(
         self, new: Data = None, *, kind: str | None = None, level: float | None = None

@@ -12,6 +12,8 @@ from hooke.numeric.arrays import Array
 from hooke.numeric.least_squares import Basis
 from hooke.numeric.matrix import Matrix
 
+_Sizes = Callable[[Rows], tuple[Matrix, Array, Array]]  # x, absolute residuals, counts
+
 _LARGE_RESIDUAL = 2.5  # standard deviations
 _ROUNDS = 20
 _FLOOR = 0.02  # of the mean spread: a fitted line may not promise less
@@ -23,6 +25,7 @@ class SpreadTest:
 
     p_trend: float  # on the predictors themselves
     p_outward: float  # on distance from their centre, which a trend misses if it is symmetric
+    share: float = 0.0  # of their variation that either accounts for, beyond chance
 
     @property
     def trend(self) -> bool:
@@ -77,23 +80,26 @@ def examine_spread(model: Linearization) -> SpreadTest:
     outside = used - constant @ constant
     if outside > 1e-8 * used:  # the constant is not among the columns
         explained, df = explained + (constant @ sizes) ** 2 / outside, df + 1
-    return SpreadTest(_f_p(explained, df, total, used), _outward_p(outward, basis.rank / n))
+    p_outward, outward_share = _outward(outward, basis.rank / n)
+    share = max(explained / total - df / used, outward_share)
+    return SpreadTest(_f_p(explained, df, total, used), p_outward, float(share))
 
 
 def _moments(columns: list[Array], counts: Array | None) -> Array:
     return Matrix.of(np.array([np.ones(len(columns[0])), *columns])).gram(counts)
 
 
-def _outward_p(moments: Array, mean_leverage: float) -> float:
+def _outward(moments: Array, mean_leverage: float) -> tuple[float, float]:
     n = moments[0, 0]
     centred = moments - np.outer(moments[0], moments[0]) / max(n, 1.0)
     along = centred[-1, -1]
     if n < 4 or along <= 1e-10 * moments[-1, -1]:
-        return 1.0
+        return 1.0, 0.0
     if len(moments) == 2:  # is the leverage of the rows with large residuals above the mean?
         excess = n * max(moments[0, 1] / n - mean_leverage, 0.0) ** 2
-        return _f_p(excess, 1, excess + along, n + 1)
-    return _f_p(max(centred[1, 2], 0.0) ** 2 / along, 1, centred[1, 1], n)
+        return _f_p(excess, 1, excess + along, n + 1), 0.0
+    explained = max(centred[1, 2], 0.0) ** 2 / along
+    return _f_p(explained, 1, centred[1, 1], n), explained / centred[1, 1]
 
 
 def _f_p(explained: float, df: int, total: float, n: float) -> float:
@@ -128,23 +134,44 @@ class VarianceFunction:
         return self.at(self.features(basis, x))
 
 
-def fit_variance_function(model: Linearization, outward: bool) -> VarianceFunction:
-    """Gamma regressions of the absolute residuals, with either link; the likelier one stands."""
-    typical = (2 / np.pi * model.dispersion) ** 0.5
+def fit_variance_function(
+    model: Linearization, outward: bool, unweighted: bool = False
+) -> VarianceFunction:
+    """Gamma regressions of the absolute residuals, with either link; the likelier one stands.
+
+    With `unweighted`, it is of the plain residuals rather than Pearson's.
+    """
+
+    def sizes(rows: Rows) -> tuple[Matrix, Array, Array]:
+        local = model.linearize(rows)
+        found, counts = _sizes(local, model.leverage(local), rows.counts)
+        if unweighted and local.weights is not None:
+            found /= np.sqrt(local.weights)
+        return local.x, found, counts
+
+    def mean_size(rows: Rows) -> Array:
+        _, found, counts = sizes(rows)
+        return np.array([np.dot(found, counts), counts.sum()])
+
+    typical = float(np.divide(*model.data.reduce(mean_size, width=model.basis.width)))
     fits = []
     for logarithmic in (False, True):
         coef = np.zeros(len(model.basis.steady_root) + 1 + outward)
         coef[-1 - outward] = np.log(typical) if logarithmic else typical
-        fits.append(_climb(model, VarianceFunction(coef, outward, logarithmic, _FLOOR * typical)))
+        fits.append(
+            _climb(model, sizes, VarianceFunction(coef, outward, logarithmic, _FLOOR * typical))
+        )
     return min(fits, key=lambda fit: fit[0])[1]
 
 
-def _climb(model: Linearization, function: VarianceFunction) -> tuple[float, VarianceFunction]:
+def _climb(
+    model: Linearization, sizes: _Sizes, function: VarianceFunction
+) -> tuple[float, VarianceFunction]:
     """Fisher scoring with step halving. Gives -log likelihood per row, and the scaled function."""
     best, least, sums = function, np.inf, np.empty(0)
     for _ in range(_ROUNDS):
         found, gram, gradient = model.data.reduce(
-            _scoring(model, function), width=model.basis.width
+            _scoring(model.basis, sizes, function), width=model.basis.width
         )
         loss = found[1] / found[0]
         if not loss < least:
@@ -164,14 +191,13 @@ def _climb(model: Linearization, function: VarianceFunction) -> tuple[float, Var
 
 
 def _scoring(
-    model: Linearization, function: VarianceFunction
+    basis: Basis, sizes: _Sizes, function: VarianceFunction
 ) -> Callable[[Rows], tuple[Array, Array, Array]]:
     def work(rows: Rows) -> tuple[Array, Array, Array]:
-        local = model.linearize(rows)
-        sizes, counts = _sizes(local, model.leverage(local), rows.counts)
-        features = function.features(model.basis, local.x)
+        x, found, counts = sizes(rows)
+        features = function.features(basis, x)
         sd = function.at(features)
-        ratio = sizes / sd
+        ratio = found / sd
         slope = np.ones(rows.size) if function.logarithmic else 1 / sd  # of log sd by the index
         sums = np.array([counts.sum(), counts @ (ratio + np.log(sd)), counts @ ratio**2])
         return (

@@ -22,9 +22,11 @@ from hooke.inference.linear_predictor import LinearPredictorFit, least_squares, 
 from hooke.inference.nesting import embedding
 from hooke.inference.recipe import Recipe
 from hooke.lazy import lazy
+from hooke.models.grouped import groupable, run
 from hooke.numeric.arrays import Array
 
 
+@groupable
 def lm(
     formula: str,
     data: Data,
@@ -35,21 +37,23 @@ def lm(
     se: str = "auto",
     cluster: str | None = None,
     level: float = 0.95,
+    by: str | None = None,
     progress: bool | None = None,
 ) -> "LinearFit":
     """Fit a linear model by least squares, as in lm("y ~ x + g", "data.csv").
 
-    weights: a column of relative precisions (inverse variances).
+    weights: a column of relative precisions (inverse variances), or "estimate" to fit them.
     freq: a column that says how many times each row was observed.
     sigma: a column of known measurement errors.
     se: "classical", "robust", "hc0" to "hc3", or "auto", which is classical unless the data
         reject constant variance and that changes the answer.
     cluster: a column whose equal values mark rows that may depend on each other.
     level: the intervals' confidence level.
+    by: a column; each of its groups gets a fit, and the result has one table for all.
     """
     weighting = Weighting(weights, freq, sigma, cluster)
     recipe = LinearRecipe(formula=formula, weighting=weighting, se=se, level=level)
-    fit: LinearFit = recipe.run(data, progress)
+    fit: LinearFit = run(recipe, data, by, progress)
     return fit
 
 

@@ -1,0 +1,18 @@
+"""A table with some rows left out."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from hooke.data.inputs import Data, as_source
+from hooke.data.source import Source
+from hooke.errors import check_count
+
+
+def without(data: Data, rows: int | Iterable[int]) -> Source:
+    """The data less some rows, for any `data=`. Rows count from 1, and keep their numbers."""
+    source = as_source(data)
+    listed = rows if isinstance(rows, Iterable) else [rows]
+    most = source.n_rows or 2**62
+    numbers = np.array([check_count("A row's number", row, most=most) - 1 for row in listed])
+    return source.amended(lambda block: block.recounted(1.0 - np.isin(block.numbers, numbers)))

@@ -1,0 +1,123 @@
+"""Rows that stand out or sway the fit, and a fit that leans on its own rows too much."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hooke import text
+from hooke.errors import listing
+from hooke.formula.design import Rows
+from hooke.formula.tree import quoted
+from hooke.inference.estimate import critical_value
+from hooke.inference.recipe import literal
+from hooke.inference.regression import RegressionFit
+from hooke.inference.result import Finding
+from hooke.inference.spread import VarianceFunction
+from hooke.numeric.arrays import Array
+
+_MOST_NAMED = 5
+_SWAY_MATTERS = 0.5  # rank × Cook's distance: the row moves the estimates by 0.7 standard errors
+_GROSS = 7.0  # standard deviations: worth a look even where it sways nothing
+_GAP_MATTERS = 2.0
+
+
+@dataclass(frozen=True)
+class _Suspects:
+    worst: Array  # rows of (row number, studentized residual, Cook's distance)
+    count: int
+    squares: Array  # of the residuals, in training and when each row is left out
+
+    @classmethod
+    def of(cls, found: Array, count: int, squares: Array) -> "_Suspects":
+        return cls(found[np.argsort(-found[:, 2], kind="stable")[:_MOST_NAMED]], count, squares)
+
+    def __add__(self, other: "_Suspects") -> "_Suspects":
+        found = np.concatenate([self.worst, other.worst])
+        return _Suspects.of(found, self.count + other.count, self.squares + other.squares)
+
+
+def row_findings(fit: RegressionFit, variance: VarianceFunction | None) -> list[Finding]:
+    """`variance`, if the spread is unequal, gives each row its own yardstick."""
+    df = np.inf if fit.dispersion_is_known else fit.df_residual - 1
+    # One row in any number may stand out; of rows with real leverage there are only a few.
+    outlying, unlikely = (critical_value(1 - p, df) for p in (0.01 / fit.tally.n_rows, 0.004))
+    rank = fit.basis.rank
+
+    def work(rows: Rows) -> _Suspects:
+        columns = fit.row_columns(rows)
+        size, cooks = columns["studentized"], columns["cooks_distance"]
+        counts = 1.0 if rows.counts is None else rows.counts
+        if variance is not None:
+            own = variance.sd(fit.basis, fit.gradient(rows)) / fit.dispersion**0.5
+            size = columns["standardized"] / own
+        if fit.dispersion_is_known and fit.is_least_squares:  # sigma may be too small throughout
+            size = size / max(fit.rss / fit.df_residual, 1.0) ** 0.5
+        far = np.abs(size)
+        odd = (far > outlying) & ((rank * cooks > _SWAY_MATTERS) | (far > _GROSS))
+        odd |= (far > unlikely) & (cooks > 0.5) & (columns["leverage"] > 3 * rank / fit.tally.n)
+        slack = 1 - columns["leverage"]
+        training = np.nan_to_num(counts * columns["standardized"] ** 2 * slack)
+        left_out = training / (1 - counts * columns["leverage"]).clip(min=1e-7) ** 2
+        found = np.column_stack([columns["row"][odd], size[odd], cooks[odd]])
+        return _Suspects.of(found, len(found), np.array([training.sum(), left_out.sum()]))
+
+    suspects = fit.data.reduce(work, width=fit.basis.width)
+    return _outliers(fit, suspects) + _overfit(fit, *suspects.squares)
+
+
+def _outliers(fit: RegressionFit, suspects: _Suspects) -> list[Finding]:
+    if not suspects.count:
+        return []
+    numbers = [int(row) for row in suspects.worst[:, 0]]
+    _, size, cooks = suspects.worst[0]
+    distance = f"{text.number(abs(size), 2)} standard deviations" if np.isfinite(size) else "far"
+    message = (
+        f"Row {numbers[0]} lies {distance} from what the other rows predict "
+        f"(Cook's distance {text.number(cooks, 3)})."
+    )
+    if others := numbers[1:]:
+        unnamed = suspects.count - len(numbers)
+        more = f" and {unnamed:,} more" if unnamed else ""
+        message += f" Also out of line: row{'s' * (len(others) > 1)} {listing(others)}{more}."
+    them = "them" if others else "it"
+    message += f" Look for an error in the data, and see whether the answer holds without {them}."
+    remedy = fit.recipe.call(data=f"hk.without(data, {sorted(numbers)})")
+    return [Finding("influential_rows", message, remedy)]
+
+
+def _overfit(fit: RegressionFit, training: float, left_out: float) -> list[Finding]:
+    n, rank = fit.tally.n, fit.basis.rank
+    if rank < 4 or rank < 0.15 * n or not left_out > _GAP_MATTERS * training > 0:
+        return []
+    return [
+        overfit_finding(
+            fit,
+            f"There are {rank} parameters for only {text.counted(n, 'row')}. Leave-one-out error is "
+            f"{text.number(left_out / training, 2)} times the training error, so the fit is in "
+            "part to noise.",
+        )
+    ]
+
+
+def overfit_finding(fit: RegressionFit, message: str) -> Finding:
+    design, family = fit.design, fit.recipe.options().get("family", "binomial")
+    remedy = f"hk.cv({fit.recipe.call()})"
+    if (
+        fit.is_linear
+        and fit.is_least_squares
+        and len(design.predictors) == 1
+        and not any(design.levels)
+    ):
+        simple = f"{design.terms.response} ~ {quoted(design.predictors[0])}"
+        remedy = f"hk.polynomial({literal(simple)}, data)"
+    elif (
+        fit.is_linear
+        and design.terms.intercept
+        and not design.weighting.columns
+        and fit.tally.n >= 10
+    ):
+        if fit.is_least_squares:
+            remedy = f"hk.ridge({literal(fit.formula)}, data)"
+        elif family in ("binomial", "poisson"):
+            remedy = f'hk.ridge({literal(fit.formula)}, data, family="{family}")'
+    return Finding("too_many_parameters", message, remedy)

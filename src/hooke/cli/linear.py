@@ -2,7 +2,7 @@
 
 import hooke as hk
 from hooke.cli.app import command
-from hooke.cli.options import Errors, File, Formula, Reading, Sigma
+from hooke.cli.options import By, Errors, File, Formula, Reading, Sigma
 from hooke.cli.output import FitOutput
 
 
@@ -13,6 +13,7 @@ def lm(
     *,
     errors: Errors,
     sigma: Sigma = None,
+    by: By = None,
     output: FitOutput,
     reading: Reading,
 ) -> None:
@@ -24,4 +25,4 @@ def lm(
       hooke lm sales.csv "log(sales) ~ tv * region" --se robust --save fit.json
       cat sales.csv | hooke lm - "sales ~ ." --json
     """
-    output.deliver(hk.lm(formula, reading.open(file), sigma=sigma, **vars(errors)))
+    output.deliver(hk.lm(formula, reading.open(file), sigma=sigma, by=by, **vars(errors)))

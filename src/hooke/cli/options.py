@@ -15,14 +15,38 @@ Level = Annotated[float, Option(help="The intervals' confidence level.")]
 
 @dataclass
 class Reading:
-    """How to read the file."""
+    """How to read the file. What is not given is worked out from it."""
+
+    separator: Annotated[
+        str | None, Option(metavar="MARK", help="Between cells: a character, tab or space.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None
+    dates: Annotated[str | None, Option(metavar="ORDER", help="dmy, mdy or ymd.")] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as cp1250.")] = None
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="A workbook's sheet, or its position from 1.")
+    ] = None
+    skip: Annotated[int | None, Option(metavar="N", help="Lines above the header.")] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row holds names.")
+    ] = None
+    memory_mb: Annotated[
+        int | None, Option(metavar="N", help="Stream columns that need more memory than this.")
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster.")
+    ] = None
 
     def open(self, file: str) -> Any:
+        from hooke.data.cluster import connect
         from hooke.data.files import scan
+        from hooke.settings import configure
 
-        return scan(
-            file, **{name: value for name, value in vars(self).items() if value is not None}
-        )
+        options = dict(vars(self))
+        configure(memory_mb=options.pop("memory_mb"))
+        if (address := options.pop("scheduler")) is not None:
+            connect(address)
+        return scan(file, on_cluster=address is not None, **options)
 
 
 @dataclass
@@ -41,3 +65,4 @@ class Errors:
 
 
 Sigma = Annotated[str | None, Option(metavar="COLUMN", help="Known measurement errors.")]
+By = Annotated[str | None, Option(metavar="COLUMN", help="Fit each group of this column apart.")]

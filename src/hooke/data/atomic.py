@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -12,12 +12,16 @@ from hooke.errors import HookeError
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def atomic_write(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> Iterator[BinaryIO]:
     """A stream whose bytes take the place of `path` only if the block ends well."""
     if not isinstance(path, str | os.PathLike):
         raise HookeError(f"Give the path of the file to write, not a {type(path).__name__}.")
     given = Path(path).expanduser()
     target = Path(os.path.realpath(given))
+    if target.is_file() and any(os.path.exists(one) and target.samefile(one) for one in inputs):
+        raise HookeError(
+            f"{str(path)!r} is an input, and would be overwritten. Choose another name."
+        )
     draft = target.parent / f".hooke-{secrets.token_hex(6)}.part"
     try:
         if given.exists() and not given.is_file():  # a pipe or a device cannot be replaced

@@ -100,7 +100,7 @@ def _detect(block: bytes, label: str) -> str:
     wide = b"\0" in block[:256]  # a line of UTF-16 cannot be taken out alone
     sample = block[: min(len(block), 4096) // 4 * 4] if wide else telling
     ranked = [
-        (match.chaos >= 1 and not name.startswith("utf"), _ENCODINGS.index(name), name)
+        (match.chaos > 1 and not name.startswith("utf"), _ENCODINGS.index(name), name)
         for match in from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
         for name in match.could_be_from_charset
         if name in _ENCODINGS

@@ -1,14 +1,20 @@
 """Independent batches of work, on a Dask cluster if there is one and else on the thread pool."""
 
+import atexit
+import io
 import sys
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from importlib import import_module
 from itertools import chain, islice
+from pickle import PicklingError
 from typing import Any, TypeVar
 
+from hooke.data.source import Source
 from hooke.errors import HookeError
 from hooke.numeric.threads import as_pool_thread, on_pool, ordered_map
+from hooke.settings import settings
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -34,11 +40,43 @@ def spread(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[O
     remaining = chain(first, remaining)
     if client is None or len(first) < 2:
         return ordered_map(work, remaining)
-    import cloudpickle  # type: ignore[import-untyped]
-
+    try:
+        packed = _packed(work)
+    except _StaysHere:
+        return map(work, remaining)  # its passes are spread instead
+    if packed is None:
+        return ordered_map(work, remaining)
     # The result of a task, unlike scattered data, is made again if its worker is lost.
-    shared = client.submit(cloudpickle.loads, cloudpickle.dumps(work), pure=False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(import_module("cloudpickle").loads, packed, pure=False)
     return in_order(client, (client.submit(as_task, shared, one, pure=False) for one in remaining))
+
+
+class _StaysHere(Exception):
+    """The work refers to a source whose rows are not in memory."""
+
+
+def _packed(work: Callable[..., Any]) -> bytes | None:
+    """None if the work cannot travel, or holds more than the memory budget."""
+
+    class Packer(import_module("cloudpickle").Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, Source) and not getattr(value, "can_travel", True):
+                raise _StaysHere
+            return super().reducer_override(value)
+
+    class Bounded(io.BytesIO):
+        def write(self, content: Any) -> int:
+            if self.tell() + memoryview(content).nbytes > max(settings.memory_mb, 1) * 1e6:
+                raise PicklingError
+            return super().write(content)
+
+    try:
+        Packer(stream := Bounded(), protocol=4).dump(work)
+    except (PicklingError, TypeError):
+        return None
+    return stream.getvalue()
 
 
 def as_task(work: Callable[..., Outcome], *arguments: Any) -> Outcome:
@@ -56,9 +94,10 @@ def in_order(client: Any, futures: Iterator[Any]) -> Iterator[Any]:
         yield outcome
 
 
-@contextmanager
-def connected(address: str) -> Iterator[None]:
-    """Make the scheduler at `address` the active one."""
+def connect(address: str) -> None:
+    """Make the scheduler at `address` the active one, for as long as this process runs."""
+    if active_client() is not None:
+        return
     try:
         from distributed import Client
     except ImportError:
@@ -70,11 +109,10 @@ def connected(address: str) -> Iterator[None]:
             f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` "
             "prints, such as tcp://127.0.0.1:8786."
         ) from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=_PATIENCE)
-        except TimeoutError:
-            raise HookeError(
-                f"The scheduler at {address} has no workers. Start one: dask worker {address}"
-            ) from None
-        yield
+    atexit.register(client.close)
+    try:
+        client.wait_for_workers(1, timeout=_PATIENCE)
+    except TimeoutError:
+        raise HookeError(
+            f"The scheduler at {address} has no workers. Start one: dask worker {address}"
+        ) from None

@@ -293,7 +293,8 @@ class Delimited(Stored):
             size = os.path.getsize(path) if self.divisible[at] else 0
             cuts = range(RANGE_BYTES, size - RANGE_BYTES // 2, RANGE_BYTES)
             for start, stop in zip([0, *cuts], [*cuts, None], strict=True):
-                pieces.append(_Range(path, start, stop, layout, self.encoding))
+                light = layout if stop is None else replace(layout, head=[])
+                pieces.append(_Range(path, start, stop, light, self.encoding))
         return pieces
 
     def is_date(self, name: str) -> bool | None:

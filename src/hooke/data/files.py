@@ -24,6 +24,7 @@ from hooke.data.tables import Parquet, Stored, reading
 from hooke.data.words import MISSING
 from hooke.errors import DataError, nearest
 
+SMALL_BYTES = 8 << 20  # such a file is read here, so that a cluster can take its resamples
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -47,12 +48,13 @@ def read(path: str | os.PathLike[str], **options: Any) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def scan(path: str | os.PathLike[str], *, cluster: bool = False, **options: Any) -> Source:
+def scan(path: str | os.PathLike[str], *, on_cluster: bool = False, **options: Any) -> Source:
     """A file as data for any model, read when needed and streamed if it is large.
 
     path: CSV or other delimited text (also gzipped), Parquet or a folder of it, a workbook, a
     pattern such as "runs/*.csv", or "-" for standard input.
-    cluster: read the file on the workers of the active Dask client, which must see the same path.
+    on_cluster: read a large file on the workers of the active Dask client, which must see it at
+        the same path.
 
     These are worked out from the file unless given:
     separator: one character, "tab" or "space". decimal: "." or ",". encoding: such as "cp1250".
@@ -60,7 +62,7 @@ def scan(path: str | os.PathLike[str], *, cluster: bool = False, **options: Any)
     skip: how many lines lie above the header. header: whether the table has one.
     """
     stored = _stored(path, read_options(options))
-    if not cluster:
+    if not on_cluster or stored.spooled or sum(map(os.path.getsize, stored.paths)) < SMALL_BYTES:
         return StreamSource(stored)
     from hooke.data.remote import ClusterSource
 
@@ -138,6 +140,7 @@ def _spooled(pipe: BinaryIO, label: str, options: ReadOptions) -> Stored:
         except BaseException:
             os.remove(spool.name)
             raise
+    stored.spooled = True
     weakref.finalize(stored, os.remove, spool.name)
     return stored
 

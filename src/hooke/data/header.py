@@ -45,7 +45,9 @@ def numeric_columns(rows: Sequence[Row]) -> list[int]:
     ]
 
 
-def find_heading(rows: Sequence[Row], header: bool | None, at_top: bool) -> Heading:
+def find_heading(
+    rows: Sequence[Row], header: bool | None, at_top: bool, at_blanks: bool = False
+) -> Heading:
     """`rows` has no blank ones. With `at_top`, the user has said where the table starts."""
     numeric, width = numeric_columns(rows), usual_width(rows)
     numeric_but_stubs = [at for at in numeric if at] or numeric
@@ -69,6 +71,8 @@ def find_heading(rows: Sequence[Row], header: bool | None, at_top: bool) -> Head
         if len(row.filled) > width + 1 or (
             row.cells[0].startswith("#") and len(row.cells) != width
         ):
+            return 0
+        if len(row.filled) > width and at_blanks:
             return 0
         cells = row.cells if len(row.cells) < width and len(row.filled) > 1 else row.cells[1:]
         words = set(filter(_is_word, cells if width > 1 else row.cells))

@@ -104,7 +104,7 @@ def _by_blanks(
     """Blanks divide cells, but also the words of a name or a label, and hide an empty cell."""
     width = usual_width(rows)
     rows = [_as_header(row, lines[row.line or 0], width) for row in rows]
-    heading = find_heading(rows, options.header, options.skip is not None)
+    heading = find_heading(rows, options.header, options.skip is not None, at_blanks=True)
     body = rows[heading.body :]
     regular = all(len(row.cells) == len(heading.names) for row in body)
     if regular or not heading.names or any('"' in lines[row.line or 0] for row in body):

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 import polars as pl
 
 from hooke.data.cluster import active_client, as_task, in_order
 from hooke.data.columns import Block, join_blocks
 from hooke.data.progress import progress_bar
-from hooke.data.source import T, add
+from hooke.data.source import Source, T, add
 from hooke.data.spelling import Style
 from hooke.data.stream import Loader, StreamSource, spaced
 from hooke.data.survey import Survey, survey
@@ -92,12 +92,28 @@ def _tasks_of(function: Callable[..., Any], arguments: Iterable[tuple[Any, ...]]
     ]
 
 
+class _Absent(Source):
+    """What a copy of a fit has in place of its data on a cluster."""
+
+    def __init__(self, names: tuple[str, ...], n_rows: int | None) -> None:
+        self.names, self.n_rows = names, n_rows
+
+    def blocks(self, *_: Any) -> NoReturn:
+        raise DataError("This is a copy of a fit, without its data on the cluster. Fit again.")
+
+    sample = is_date = blocks
+
+
 class ClusterSource(StreamSource):
     """Runs on the active client's workers, or on Dask's own threads if there is none."""
 
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored)
         self._counted: dict[frozenset[str], tuple[list[Any], list[int]]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pass's work often refers to its fit, and so to this source, which need not travel."""
+        return _Absent, (self.names, self.n_rows)
 
     def _merged(self, tasks: list[Any], merge: Callable[[T, T], T]) -> T:
         """A tree of merges, which keeps the order of the pieces."""

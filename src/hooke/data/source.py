@@ -32,6 +32,17 @@ def add(left: Any, right: Any) -> Any:
     return left + right
 
 
+def split(block: Block, block_rows: int) -> Iterator[Block]:
+    for start in range(0, max(len(block), 1), block_rows):
+        yield block[start : start + block_rows]
+
+
+def thinned(block: Block) -> Block:
+    """About SAMPLE_ROWS rows, copied. An odd step does not fall in with data that alternates."""
+    step = -(-len(block) // SAMPLE_ROWS) | 1
+    return block if step == 1 else block[np.arange(0, len(block), step)]
+
+
 class Source(ABC):
     """A table. A pass names the columns it needs, and always meets one block or more."""
 
@@ -39,6 +50,7 @@ class Source(ABC):
     flavor: Flavor = "polars"  # the kind of table that results come back as
     n_rows: int | None = None  # None until counting them is free
     notes: tuple[str, ...] = ()  # what a reader left out, such as a title or a row of totals
+    paths: tuple[str, ...] = ()  # the files behind it, which no output may replace
 
     @abstractmethod
     def blocks(self, names: Sequence[str], block_rows: int) -> Iterator[Block]:
@@ -116,7 +128,7 @@ class Amended(Source):
     def __init__(self, base: Source, change: Callable[[Block], Block], needs: tuple[str, ...]):
         self.base, self.change, self.needs = base, change, needs
         self.names, self.flavor, self.n_rows = base.names, base.flavor, base.n_rows
-        self.notes = base.notes
+        self.notes, self.paths = base.notes, base.paths
 
     def _all(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*names, *self.needs)))

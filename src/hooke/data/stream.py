@@ -11,7 +11,7 @@ import numpy as np
 from hooke.data.columns import Block, Column, concatenate, join_blocks
 from hooke.data.oddities import near_duplicates
 from hooke.data.progress import progress_bar
-from hooke.data.source import BLOCK_ROWS, SAMPLE_ROWS, Source, T, add
+from hooke.data.source import BLOCK_ROWS, Source, T, add, split, thinned
 from hooke.data.spelling import Style
 from hooke.data.survey import (
     Survey,
@@ -52,11 +52,6 @@ def changed(label: str) -> DataError:
     return DataError(f"{label} changed after it was first read. Fit again once it is complete.")
 
 
-def split(block: Block, block_rows: int) -> Iterator[Block]:
-    for start in range(0, max(len(block), 1), block_rows):
-        yield block[start : start + block_rows]
-
-
 def _budget() -> int:
     return settings.memory_mb * 10**6
 
@@ -65,7 +60,7 @@ class StreamSource(Source):
     def __init__(self, stored: Stored) -> None:
         self.stored = stored
         self.names, self.flavor, self.n_rows = stored.names, stored.flavor, stored.n_rows
-        self.notes = stored.notes
+        self.notes, self.paths = stored.notes, stored.paths
         self._stamps = stamps(stored.paths)
         self._verdicts = {name: Verdict() for name in self.names if stored.is_typed(name)}
         self._sizes: list[int] = []
@@ -105,6 +100,10 @@ class StreamSource(Source):
 
     def _own(self, names: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(map(self.resolve, names)))
+
+    @property
+    def can_travel(self) -> bool:
+        return bool(self._kept)
 
     def check_unchanged(self) -> None:
         if stamps(self.stored.paths) != self._stamps:
@@ -275,12 +274,11 @@ class StreamSource(Source):
     def sample(self, names: Sequence[str]) -> Block:
         whole = self._at_hand(names)
         if whole is not None:
-            return _thinned(whole, SAMPLE_ROWS)
+            return thinned(whole)
         if tuple(names) not in self._samples:
             stride = max((self.n_rows or 0) // _SAMPLED_PIECES, 1)
-            thin = partial(_thinned, rows=SAMPLE_ROWS)
-            blocks = list(self._each_piece(names, thin, stride))
-            self._samples[tuple(names)] = _thinned(join_blocks(blocks), SAMPLE_ROWS)
+            blocks = list(self._each_piece(names, thinned, stride))
+            self._samples[tuple(names)] = thinned(join_blocks(blocks))
         return self._samples[tuple(names)]
 
     def is_date(self, name: str) -> bool:
@@ -323,8 +321,3 @@ def _to_block(verdicts: dict[str, Verdict], loaded: Loaded, start: int) -> Block
 
 def _joined(pieces: list[Column]) -> Column:
     return pieces[0] if len(pieces) == 1 else concatenate(pieces)
-
-
-def _thinned(block: Block, rows: int) -> Block:
-    """A copy, which lets the block go. An odd step does not fall in with data that alternates."""
-    return block[np.arange(0, len(block), max(-(-len(block) // rows), 1) | 1)]

@@ -38,6 +38,7 @@ class Stored(ABC):
     notes: tuple[str, ...] = ()
     style: Style | None = None  # for text that people wrote
     paths: tuple[str, ...] = ()
+    spooled = False  # from a pipe, to a file that only this machine has
 
     @abstractmethod
     def pieces(self, names: Sequence[str]) -> Iterator[Piece]:

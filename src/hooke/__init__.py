@@ -11,6 +11,7 @@ _HOMES = {
     "HookeError": "errors",
     "anova": "inference.anova",
     "configure": "settings",
+    "curve": "models.curve",
     "lm": "models.linear",
     "load": "storage",
     "read": "data.files",
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from hooke.inference.anova import anova as anova
     from hooke.inference.estimate import Estimate as Estimate
     from hooke.inference.scores import score as score
+    from hooke.models.curve import curve as curve
     from hooke.models.linear import lm as lm
     from hooke.settings import configure as configure
     from hooke.storage import load as load

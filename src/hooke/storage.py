@@ -15,6 +15,7 @@ from hooke.inference.fit import Fit
 
 # Each class's `saved_as`, and where it lives, from hooke.models. Only these can be named by a file.
 _CLASSES = {
+    "curve": "curve.fit.CurveFit",
     "lm": "linear.LinearFit",
     "estimated-precision": ".inference.reweighting.EstimatedPrecision",
 }

@@ -1,11 +1,14 @@
-"""Exact derivatives of an expression's tree, as trees."""
+"""Exact derivatives of an expression's tree, as trees, and what else its form tells."""
 
-from hooke.formula.evaluate import function_called, plain_arguments
+from collections.abc import Sequence
+
+from hooke.formula.evaluate import TESTS, function_called, numbers, plain_arguments
 from hooke.formula.grammar import parse_expression
-from hooke.formula.tree import Node, call, constant, name, substitute
+from hooke.formula.tree import Node, call, constant, name, names_in, substitute, walk
 
 ZERO, ONE = constant(0), constant(1)
 _PLACEHOLDERS = tuple(map(name, "uvw"))
+_ROUGH_SLOPES = ("0", "sign(u)", "u > v", "u < v")  # steps, abs, max and min
 
 
 def total(*parts: Node) -> Node:
@@ -22,6 +25,10 @@ def negative(node: Node) -> Node:
 def product(left: Node, right: Node) -> Node:
     if ZERO in (left, right):
         return ZERO
+    if left.op == "neg" or right.op == "neg":  # with the sign outside, products are shared
+        return negative(
+            product(left.args[0], right) if left.op == "neg" else product(left, right.args[0])
+        )
     return right if left == ONE else left if right == ONE else Node("*", (left, right))
 
 
@@ -73,3 +80,50 @@ def _by_exponent(node: Node) -> Node:
     """u^v log u, whose limit at u = 0 is 0."""
     base = node.args[0]
     return product(node, call("log", total(base, Node("==", (base, ZERO)))))
+
+
+def factors_of(node: Node, exponent: float = 1.0) -> list[tuple[Node, float]]:
+    """A product as its factors, each with its power."""
+    op, args, value = node
+    if op == "neg":
+        return [(constant(-1), exponent), *factors_of(args[0], exponent)]
+    if op in ("*", "/"):
+        second = exponent if op == "*" else -exponent
+        return [*factors_of(args[0], exponent), *factors_of(args[1], second)]
+    if op == "^" and not names_in(args[1]) and (power := float(numbers(args[1], {}))):
+        return factors_of(args[0], exponent * power)
+    if op == "call" and value in ("sqrt", "abs", "I"):
+        return factors_of(args[0], exponent / 2 if value == "sqrt" else exponent)
+    return [(node, exponent)]
+
+
+def terms_of(node: Node) -> list[Node]:
+    """A sum as its terms."""
+    if node.op == "neg":
+        return [negative(term) for term in terms_of(node.args[0])]
+    return [term for arg in node.args for term in terms_of(arg)] if node.op == "+" else [node]
+
+
+def rough_names(node: Node) -> set[str]:
+    """The names in which the expression may have a corner or a step."""
+    rough = (
+        part
+        for part in walk(node)
+        if part.op in (*TESTS, "%%", "%/%")
+        or (part.op == "call" and function_called(part).slopes[0] in _ROUGH_SLOPES)
+    )
+    # A choice is rough in its test alone.
+    return set(names_in(*(part.args[0] if len(part.args) == 3 else part for part in rough)))
+
+
+def linear_names(node: Node, among: Sequence[str]) -> set[str]:
+    """As many of these names as the expression is linear in, all together."""
+    rough = rough_names(node)
+    slopes = {word: derivative(node, word) for word in among if word not in rough}
+    reads = {word: set(names_in(slope)) for word, slope in slopes.items() if slope != ZERO}
+    alone = {word for word in reads if word not in reads[word]}
+    chosen: set[str] = set()
+    for word in sorted((w for w in among if w in alone), key=lambda w: len(reads[w] & alone)):
+        if not reads[word] & chosen:
+            chosen.add(word)
+    return chosen

@@ -19,7 +19,7 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "%%": np.mod,
     "%/%": np.floor_divide,
 }
-_TESTS: dict[str, Callable[..., Any]] = {
+TESTS: dict[str, Callable[..., Any]] = {
     "<": np.less,
     "<=": np.less_equal,
     ">": np.greater,
@@ -66,7 +66,7 @@ def evaluate(node: Node, values: Mapping[str, Any], extension: Extension | None 
         return special
     if op == "call" and value == "I" and len(args) == 1:
         return evaluate(args[0], values, extension)
-    if op in _TESTS or op == "%in%":
+    if op in TESTS or op == "%in%":
         return _test(node, values, extension)
     if op == "+":
         return reduce(np.add, (numbers(arg, values, extension) for arg in args))
@@ -116,7 +116,7 @@ def _test(node: Node, values: Mapping[str, Any], extension: Extension | None) ->
         return _test_against_text(node, values, extension)
     operands = [np.asarray(numbers(arg, values, extension)) for arg in args]
     unknown = reduce(np.logical_or, map(np.isnan, operands))
-    return _truth(np.where(unknown, np.nan, _TESTS[op](*operands)))
+    return _truth(np.where(unknown, np.nan, TESTS[op](*operands)))
 
 
 def _test_against_text(node: Node, values: Mapping[str, Any], extension: Extension | None) -> Any:

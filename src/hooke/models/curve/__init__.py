@@ -1,0 +1,129 @@
+"""Nonlinear least squares."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any
+
+from hooke.data.inputs import Data, as_source
+from hooke.data.source import Source
+from hooke.errors import HookeError
+from hooke.formula.grammar import parse_expression
+from hooke.formula.screening import Weighting
+from hooke.formula.tree import call, name
+from hooke.models.curve.fit import CurveFit
+from hooke.models.curve.recipe import CurveRecipe
+from hooke.models.curve.tracing import arguments_of, traced
+
+Bounds = Mapping[str, tuple[float | None, float | None]]
+
+
+def curve(
+    formula: str | Callable[..., Any],
+    data: Data,
+    *,
+    start: Mapping[str, float] | None = None,
+    bounds: Bounds | None = None,
+    fixed: Mapping[str, float] | None = None,
+    response: str | None = None,
+    weights: str | None = None,
+    freq: str | None = None,
+    sigma: str | None = None,
+    se: str = "auto",
+    cluster: str | None = None,
+    level: float = 0.95,
+    progress: bool | None = None,
+) -> CurveFit:
+    """Fit a curve by least squares, as in curve("y ~ a * exp(-k * t) + c", "data.csv").
+
+    formula: names that are not columns (or pi) are parameters. It may use named shapes, as in
+        "y ~ gaussian(x) + c". Or a Python function, such as def decay(t, a, k), whose arguments
+        are columns and parameters in the same way.
+    start: starting values for any of the parameters, as in {"k": 0.3}. The rest are searched for.
+    bounds: as in {"k": (0, None)}.
+    fixed: parameters to hold at known values.
+    response: for a function, the column that it predicts; by default y, or the only other column.
+    weights, freq, sigma, se, cluster, level: as in `lm`.
+    """
+    source = as_source(data)
+    options: dict[str, Any] = {
+        "start": _numbers("start", start),
+        "bounds": {word: _pair(word, pair) for word, pair in _named("bounds", bounds).items()},
+        "fixed": _numbers("fixed", fixed),
+    }
+    for word, (low, high) in options["bounds"].items():
+        for option in ("start", "fixed"):
+            value = options[option].get(word, math.nan)
+            if (low is not None and value < low) or (high is not None and value > high):
+                raise HookeError(f"{option}= puts {word} at {value:g}, outside its bounds.")
+    weighting = Weighting(weights, freq, sigma, cluster)
+    if callable(formula):
+        options |= _of_function(formula, response, source, weighting, options)
+    elif response is not None:
+        raise HookeError("response= is for a Python function. A formula has it before the ~.")
+    else:
+        options["formula"] = formula
+    fit: CurveFit = CurveRecipe(weighting=weighting, se=se, level=level, **options).run(
+        source, progress
+    )
+    return fit
+
+
+def _named(option: str, given: Any) -> Mapping[str, Any]:
+    if given is None or (isinstance(given, Mapping) and all(isinstance(k, str) for k in given)):
+        return given or {}
+    example = "(0, None)" if option == "bounds" else "0.3"
+    raise HookeError(f'{option}= takes a dict by parameter name, such as {{"k": {example}}}.')
+
+
+def _numbers(option: str, given: Any) -> dict[str, float]:
+    for word, value in _named(option, given).items():
+        if not (isinstance(value, float | Real) and math.isfinite(value)):
+            raise HookeError(f"{option}= must give {word} a finite number, not {value!r}.")
+    return {word: float(value) for word, value in (given or {}).items()}
+
+
+def _pair(word: str, pair: Any) -> tuple[float | None, float | None]:
+    try:
+        first, second = pair
+        low, high = -math.inf if first is None else first, math.inf if second is None else second
+        ordered = isinstance(low, Real) and isinstance(high, Real) and low < high
+    except (TypeError, ValueError):
+        ordered = False
+    if not ordered:
+        raise HookeError(
+            f"The bounds of {word} must be (low, high), with low below high and None for no "
+            f"bound, not {pair!r}. To hold it at one value, use fixed=."
+        )
+    return None if math.isinf(low) else float(low), None if math.isinf(high) else float(high)
+
+
+def _of_function(
+    function: Callable[..., Any],
+    response: str | None,
+    source: Source,
+    weighting: Weighting,
+    options: Mapping[str, Any],
+) -> dict[str, Any]:
+    """An argument's numeric default is its start; one with any other default is left alone."""
+    defaults = {
+        word: argument.default
+        for word, argument in arguments_of(function).items()
+        if argument.default is argument.empty or type(argument.default) in (int, float)
+    }
+    words = list(defaults)
+    if response is None:
+        used = {source.resolve(w) for w in (*words, *weighting.columns) if source.has(w)}
+        others = [column for column in source.names if column not in used]
+        if "y" not in others and len(others) != 1:
+            raise HookeError('Say which column the function predicts, as in response="y".')
+        response = "y" if "y" in others else others[0]
+    left = name(response) if source.has(response) else parse_expression(response)
+    given = {w: float(v) for w, v in defaults.items() if isinstance(v, Real) and not source.has(w)}
+    found = {"start": given | options["start"], "arguments": tuple(words)}
+    if (expression := traced(function, words)) is not None:
+        return found | {"formula": f"{left} ~ {expression}"}
+    label = re.sub(r"\W", "", getattr(function, "__name__", "")) or "function"
+    written = call(label, *map(name, words))
+    return found | {"formula": f"{left} ~ {written}", "opaque": True, "python": function}

@@ -1,0 +1,206 @@
+"""A fitted curve."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hooke import text
+from hooke.data.inputs import Table
+from hooke.data.source import Source
+from hooke.errors import HookeError, listing
+from hooke.formula.design import Rows
+from hooke.formula.grammar import parse_formula
+from hooke.formula.tree import quoted
+from hooke.inference.derive import Derived
+from hooke.inference.estimate import Estimate
+from hooke.inference.profile import profile_columns
+from hooke.inference.regression import RegressionFit
+from hooke.inference.sandwich import Covariance, Local
+from hooke.lazy import lazy, saved
+from hooke.models.curve.identification import about_unidentified, estimable
+from hooke.models.curve.law import Law, Points
+from hooke.models.curve.nested import test_nested
+from hooke.models.curve.problem import Problem
+from hooke.models.curve.profiles import Profiles
+from hooke.models.curve.recipe import CurveRecipe
+from hooke.numeric.arrays import Array, Mask, read_only
+from hooke.numeric.matrix import Matrix
+
+_MOST_ROWS_PROBED = 100_000  # for curvature, which costs two refits for each parameter
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class CurveFit(RegressionFit):
+    saved_as: ClassVar[str] = "curve"
+    title: ClassVar[str] = "Curve"
+    intervals: ClassVar[tuple[str, ...]] = ("wald", "profile")
+
+    recipe: CurveRecipe
+    parameters: tuple[str, ...]
+    values: Array  # `coef`, with one of the equally good solutions where that has NaN
+    notes: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        read_only(self.values)
+
+    @property
+    def terms(self) -> list[str]:
+        return list(self.parameters)
+
+    @lazy
+    def law(self) -> Law:
+        return self.recipe.law(self.design)
+
+    @lazy
+    def on_bound(self) -> Mask:
+        low, high = self.recipe.limits(self.parameters)
+        return np.asarray((self.values == low) | (self.values == high))
+
+    def problem(self) -> Problem:
+        with np.errstate(all="ignore"):
+            return Problem.of(self.law, *self.recipe.limits(self.parameters), self.data)
+
+    # Rows
+
+    def _points(self, rows: Rows) -> Points:
+        return self.law.points(self.design, rows._replace(precision=None, counts=None))
+
+    def predict_rows(self, rows: Rows) -> Array:
+        with np.errstate(all="ignore"):
+            return np.full(rows.size, self.law.curve(self._points(rows).inputs, self.values))
+
+    def _linearized(self, rows: Rows) -> Array:
+        with np.errstate(all="ignore"):
+            return self.law.linearized(self._points(rows), self.values)
+
+    def gradient(self, rows: Rows) -> Matrix:
+        return Matrix.of(self._linearized(rows)[:-1])
+
+    def linearize(self, rows: Rows) -> Local:
+        columns = self._linearized(rows)
+        if rows.precision is not None:
+            columns[-1] *= np.sqrt(rows.precision)
+        return Local(Matrix.of(columns[:-1]), rows.precision, columns[-1])
+
+    def statistics(self) -> dict[str, Any]:
+        def sums(points: Points) -> Array:
+            ones, centred = (
+                points.weighted(np.ones(len(points.y))),
+                points.weighted(points.y - origin),
+            )
+            return np.array([np.dot(ones, ones), np.dot(ones, centred), np.dot(centred, centred)])
+
+        problem, df = self.problem(), self.df_residual
+        with np.errstate(all="ignore"):
+            origin = problem.glance.points.y[0]
+        weight, total, squares = problem.reduce(sums)
+        tss = float(squares - total**2 / weight)
+        unexplained = self.rss / tss if tss > 0 else math.nan
+        adjusted = 1 - unexplained * (self.tally.n - 1) / df if df > 0 else math.nan
+        return super().statistics() | {"r2": 1 - unexplained, "adj_r2": adjusted}
+
+    # Estimates
+
+    @lazy
+    def se(self) -> Array:
+        """The parameters' standard errors; NaN for one that is unidentified or on a bound."""
+        return read_only(self.errors_under(self.covariance))
+
+    def errors_under(self, covariance: Covariance) -> Array:
+        return np.where(self.on_bound, np.nan, super().errors_under(covariance))
+
+    def automatic_covariance(self) -> Covariance:
+        judged = np.any(self.basis.kept & ~self.on_bound)
+        return super().automatic_covariance() if judged else self.classical
+
+    @lazy
+    def _profiles(self) -> Profiles:
+        errors = super().errors_under(self.classical)
+        known = self.rss, self.dispersion, float(self.classical.df[0])
+        return Profiles(self.problem(), self.values, self.basis, errors, *known)
+
+    @saved
+    def usual_method(self) -> str:
+        """ "profile" if Wald's intervals would mislead, else "wald"."""
+        if self.exact or self.covariance.method != "classical" or not self.dispersion > 0:
+            return "wald"
+        irregular = np.any((self.on_bound | self.law.rough) & self.basis.kept)
+        probed = self.tally.n_rows <= _MOST_ROWS_PROBED and not self.law.linear.all()
+        curved = irregular or (probed and self._profiles.are_lopsided(self.recipe.level))
+        return "profile" if curved else "wald"
+
+    def estimates(self, level: float, interval: str | None) -> Table:
+        wald = dict(super().estimates(level, interval))
+        low, high = self.recipe.limits(self.parameters)
+        wald |= {"low": np.maximum(wald["low"], low), "high": np.minimum(wald["high"], high)}
+        if (interval or self.usual_method) == "wald" or self.exact or not self.dispersion > 0:
+            return wald
+        if self.covariance.method != "classical":
+            raise HookeError(
+                "Profile intervals assume constant variance and independent rows, and this fit "
+                f'has {self.covariance.method} errors. Fit with se="classical" to have them.'
+            )
+        return profile_columns(wald, self._profiles.each(), level)
+
+    def derive(self, expression: str, *, level: float | None = None) -> Estimate:
+        """A function of the parameters, such as "log(2) / k", with an interval.
+
+        If the table has profile intervals, a monotone function of one parameter carries its
+        interval over. Otherwise the interval is by the delta method.
+        """
+        fixed, count, share = self.recipe.fixed, len(self.values), self.level_or_own(level)
+        derived = Derived.parse(expression, [*self.parameters, *fixed])
+        values = np.append(self.values, list(fixed.values()))
+        value, gradient = derived.linearized(values)
+        used = [j for j in derived.used.values() if j < count]
+        if not estimable(gradient[:count], self.basis.null):
+            lost = listing(self.parameters[j] for j in used if not self.basis.kept[j])
+            raise HookeError(f"The data do not determine {lost}, so {expression} has no estimate.")
+        estimate = self.combination(expression, value, gradient[:count], share)
+        if len(used) != 1 or self.usual_method != "profile":
+            return estimate
+        table, (j,) = self.columns(share), used
+        if not np.isfinite([table["low"][j], table["high"][j]]).all():
+            return estimate
+        along = np.tile(values, (201, 1))
+        along[:, j] = np.linspace(table["low"][j], table["high"][j], len(along))
+        path = derived.at(along)
+        if not (np.all(np.diff(path) > 0) or np.all(np.diff(path) < 0)):
+            return estimate
+        low, high = sorted(map(float, path[[0, -1]]))
+        method = f"Interval from the profile of {self.parameters[j]}."
+        se = math.nan if self.on_bound[j] else estimate.se
+        return Estimate(expression, value, se, low, high, level=share, method=method)
+
+    def test_nested(self, smaller: Sequence["CurveFit"], source: Source) -> tuple[Table, list[str]]:
+        return test_nested([*smaller, self], source)
+
+    # Printing
+
+    def describe(self) -> Sequence[text.Grid | text.Lines]:
+        recipe, stats = self.recipe, self.stats
+        expression, lines = recipe.spelling(self.design).expression, []
+        if expression != parse_formula(self.formula)[1]:
+            lines.append(f"The curve is {expression}.")
+        if recipe.fixed:
+            held = (f"{quoted(word)} = {value:.10g}" for word, value in recipe.fixed.items())
+            lines.append(f"Fixed: {listing(held, 100)}.")
+        low, _ = recipe.limits(self.parameters)
+        for j in np.flatnonzero(self.on_bound & self.basis.kept):
+            lines.append(
+                f"{self.parameters[j]} is on its {'lower' if self.values[j] == low[j] else 'upper'} "
+                f"bound, {self.values[j]:.10g}, so it has no standard error."
+            )
+        lines += [*about_unidentified(self.parameters, self.values, self.basis), *self.notes]
+        method = "Intervals and tests are Wald's."
+        if self.usual_method == "profile":
+            method = "Intervals and tests are from the profile of the sum of squares."
+        measures = (
+            f"R-squared {text.number(stats['r2'])}. AIC {stats['aic']:.1f}, BIC {stats['bic']:.1f}."
+        )
+        lines += [*self.about_residuals(), measures, f"{self.about_errors()} {method}"]
+        return [self.estimates_grid(), text.Lines(lines)]

@@ -1,0 +1,203 @@
+"""From whatever start was given to a checked optimum, or to the reason that there is none."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hooke import text
+from hooke.errors import FitError, listing
+from hooke.formula.tree import Node
+from hooke.lazy import lazy
+from hooke.models.curve.breaks import Breaks
+from hooke.models.curve.function_law import FunctionLaw
+from hooke.models.curve.identification import basis_at, weakest
+from hooke.models.curve.problem import SAMPLED, Problem
+from hooke.models.curve.search import Search
+from hooke.models.curve.symmetry import tidied
+from hooke.numeric.arrays import Array
+from hooke.numeric.least_squares import Basis
+from hooke.numeric.nonlinear import Outcome
+
+_SEARCHED_ROWS = 300
+_POLISHED = 5
+_AS_GOOD = 4.0  # a sum of squares lower by this many variances is not significantly lower
+
+
+class Optimum(NamedTuple):
+    outcome: Outcome
+    basis: Basis | None  # None unless the optimum passed its checks
+    notes: tuple[str, ...] = ()
+
+    @property
+    def rss(self) -> float:
+        return self.outcome.point.rss
+
+    @property
+    def values(self) -> Array:
+        return self.outcome.point.values
+
+
+@dataclass(frozen=True)
+class Finder:
+    problem: Problem
+    positive: Sequence[Node] = ()
+
+    def find(self, start: Array) -> Optimum:
+        """`start` has NaN where no value was given."""
+        problem, law = self.problem, self.problem.law
+        if (
+            self._breaks.is_broken_line
+            and not np.isfinite([problem.low[:3], problem.high[:3]]).any()
+        ):
+            return self.again(start)
+        own = self._from_start(start)
+        if own is not None and own.basis is not None and not law.rough.any():
+            if law.linear.all() or not problem.glance.leaves_a_pattern(own.values):
+                return self._tidied(own, start)
+        found = self._searched(start)
+        if own is not None and own.basis is not None:
+            if not self._is_lower(found, own):
+                return self._tidied(own, start)
+            note = (
+                f"The start led to a sum of squares of {text.number(own.rss)}, and a search found "
+                "this better optimum. Give bounds= to keep to a region."
+            )
+            worse = found._replace(notes=(note, *found.notes))
+            found = worse if found.basis is not None else self._best([found, own])
+        return self._tidied(self._required(found), start)
+
+    def again(self, values: Array) -> Optimum:
+        """From the estimates of a like fit."""
+        problem, starts = self.problem, [values]
+        if problem.law.rough.any():
+            starts = self._breaks.starts(values, problem.low, problem.high)
+        found = self._best([self._checked(problem, start) for start in starts])
+        if found.basis is None:
+            found = self._best([found, self._searched(values)])
+            return self._tidied(self._required(found), values)
+        return found
+
+    @lazy
+    def _breaks(self) -> Breaks:
+        return Breaks(self.problem)
+
+    @lazy
+    def _search(self) -> Search:
+        return Search(self.problem, _SEARCHED_ROWS)
+
+    def _from_start(self, start: Array) -> Optimum | None:
+        problem, missing = self.problem, np.isnan(start)
+        if np.any(missing & ~problem.law.linear):
+            return None
+        glance = problem.glance
+        if missing.any():
+            start = glance.solver.projected(glance.solver.at(np.where(missing, 0.0, start))).values
+        if glance is not problem:
+            near = glance.solver.solve(start, aim=1e-2)
+            if not near.converged:
+                return None
+            start = near.point.values
+        return self._checked(problem, start)
+
+    def _searched(self, start: Array) -> Optimum:
+        problem, sample = self.problem, self.problem.sample
+        found = self._polished(self._search, start)
+        doubtful = found.basis is None or sample.leaves_a_pattern(found.values)
+        if doubtful and len(sample.points.y) > 2 * _SEARCHED_ROWS:  # a narrow or faint feature
+            found = self._best([found, self._polished(Search(problem, SAMPLED // 2), start)])
+        if sample is not problem and found.rss < math.inf:
+            found = self._checked(problem, found.values)
+        if problem.law.rough.any() and found.rss < math.inf:
+            starts = self._breaks.starts(found.values, problem.low, problem.high)
+            found = self._best([found, *(self._checked(problem, one) for one in starts)])
+        return found
+
+    def _polished(self, search: Search, start: Array) -> Optimum:
+        sample, starts = self.problem.sample, search.run(start)
+        if not len(starts.rss):
+            return self._checked(sample, np.nan_to_num(start, nan=1.0))
+        found: list[Optimum] = []
+        for values, rss in zip(starts.values[:_POLISHED], starts.rss, strict=False):
+            if rss > 1.5 * starts.rss[0] and any(one.basis is not None for one in found):
+                break
+            found.append(self._checked(sample, values))
+        return self._best(found)
+
+    def _best(self, found: Sequence[Optimum]) -> Optimum:
+        """The lowest; but a checked optimum stands against a limit that is hardly lower."""
+        lowest = min(found, key=lambda one: one.rss)
+        best = min(found, key=lambda one: (one.basis is None, one.rss))
+        if best.basis is None or not self._is_lower(lowest, best):
+            return best
+        df = max(len(self.problem.points.y) - len(best.values), 1)
+        if best.rss > lowest.rss * (1 + _AS_GOOD / df):
+            return lowest
+        note = (
+            f"This is a local optimum: the curve fits a little better as {self._running(lowest)} "
+            "without end, so the data determine it only weakly."
+        )
+        return best._replace(notes=(note,))
+
+    def _is_lower(self, one: Optimum, other: Optimum) -> bool:
+        """By more than rounding."""
+        rounding = 1e-14 * self.problem.solver.size
+        return one.rss**0.5 < other.rss**0.5 * (1 - 1e-7) - rounding and not other.outcome.exact
+
+    def _checked(self, problem: Problem, start: Array) -> Optimum:
+        """An optimum at which parameters lose an effect that they have elsewhere is only a limit."""
+        outcome = problem.solve(start)
+        if not outcome.converged:
+            return Optimum(outcome, None)
+        values = outcome.point.values
+        basis = basis_at(outcome.point, problem.law.tolerance)
+        sound = (
+            basis.rank == len(values)
+            or np.any((values == problem.low) | (values == problem.high))
+            or outcome.exact
+            or basis.rank >= self._usual_rank
+        )
+        return Optimum(outcome, basis if sound else None)
+
+    @lazy
+    def _usual_rank(self) -> int:
+        """How many combinations of the parameters these rows could determine."""
+        law, solver = self.problem.law, self.problem.sample.solver
+        drawn = self._search.drawn(np.full(len(law.linear), np.nan), 40)
+        drawn[:, law.linear] = self._search.random.uniform(1, 2, drawn[:, law.linear].shape)
+        points = [point for point in map(solver.at, drawn) if point.rss < math.inf]
+        # Underflow makes some slopes vanish at a draw, and rounding can only add a faint one.
+        return max((basis_at(point, 100 * law.tolerance).rank for point in points), default=0)
+
+    def _tidied(self, found: Optimum, start: Array) -> Optimum:
+        problem = self.problem
+        if isinstance(problem.law, FunctionLaw):
+            problem.law.require_rowwise(problem.glance.points, found.values)
+        values = tidied(problem.glance, found.values, start, self.positive)
+        if values is found.values:
+            return found
+        again = self._checked(problem, values)
+        same = again.basis is not None and not self._is_lower(found, again)
+        return again._replace(notes=found.notes) if same else found
+
+    def _running(self, found: Optimum) -> str:
+        parameters, values = self.problem.law.parameters, found.values
+        loose = np.flatnonzero(weakest(found.outcome.point))
+        shown = listing(f"{parameters[j]} (at {text.number(values[j])})" for j in loose)
+        return f"{shown} {'drifts' if len(loose) == 1 else 'drift'}"
+
+    def _required(self, found: Optimum) -> Optimum:
+        if found.basis is not None:
+            return found
+        if found.rss == math.inf:
+            raise FitError(
+                "The curve is not finite in every row at any values tried. Look for a logarithm, "
+                "root or power of a value that is zero or negative, or give start=."
+            )
+        raise FitError(
+            f"The fit reached no optimum: {self._running(found)} without settling, so these data "
+            "do not determine the curve. Use a simpler curve, or give fixed= or bounds=. If a "
+            "predictor lies far from zero, subtract its origin in the formula."
+        )

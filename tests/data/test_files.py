@@ -268,7 +268,8 @@ def test_refusals(saved, content, message):
 @pytest.mark.parametrize(
     ("label", "encoding"),
     [("Größe", "cp1252"), ("España", "cp1252"), ("€ “a”", "cp1252"), ("µg °C", "cp1252"),
-     ("perché è", "cp1252"), ("Нижний Новгород и Москва", "cp1251"), ("👨‍🔧 ✅", "utf-8"), ("é", "utf-8")],
+     ("perché è", "cp1252"), ("Нижний Новгород и Москва", "cp1251"),
+     ("👨‍🔧 ✅", "utf-8"), ("é", "utf-8")],
 )  # fmt: skip
 def test_short_files_in_code_pages(saved, label, encoding):
     assert quietly(saved(f"g,y\n{label},1\nb,2\n".encode(encoding)))["g"][0] == label

@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import threading
+from itertools import pairwise
 
 import dask.dataframe as dd
 import numpy as np
@@ -38,7 +39,7 @@ def frame():
 def folder(frame, tmp_path_factory):
     folder = tmp_path_factory.mktemp("streams")
     frame.write_csv(folder / "whole.csv")
-    for at, (start, stop) in enumerate(zip(CUTS, CUTS[1:], strict=False)):
+    for at, (start, stop) in enumerate(pairwise(CUTS)):
         frame[start:stop].write_parquet(folder / f"part{at}.parquet")
         frame[start:stop].write_csv(folder / f"part{at}.csv", separator=";", decimal_comma=True)
     return folder

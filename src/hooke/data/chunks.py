@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from io import BufferedIOBase
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hooke.data.options import say
 from hooke.errors import DataError
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 8 << 20
+_CACHED_BYTES = 1 << 19
 _LONGEST_RECORD = 1 << 20
 # In order of preference: a few Western accents are too little evidence for the detector's ranking.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp1250"]
@@ -29,9 +31,19 @@ class Chunk:
     encoding: str | None
 
 
+def byte_bits(text: bytes, character: str) -> NDArray[np.uint64]:
+    """A bit for each byte, set where it is `character`."""
+    data = np.frombuffer(text, np.uint8)
+    bits = np.zeros(len(data) // 64 * 8 + 8, np.uint8)
+    for at in range(0, len(data), _CACHED_BYTES):
+        packed = np.packbits(data[at : at + _CACHED_BYTES] == ord(character), bitorder="little")
+        bits[at // 8 : at // 8 + len(packed)] = packed
+    return bits.view("<u8")
+
+
 def count_byte(text: bytes, character: str) -> int:
     """bytes.count, but faster and without the interpreter's lock."""
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(character)))
+    return int(np.bitwise_count(byte_bits(text, character)).sum())
 
 
 def chunks(
@@ -66,7 +78,14 @@ def _blocks(stream: BufferedIOBase, label: str, stop: int | None) -> Iterator[by
     try:
         while stop is None or stream.tell() <= stop:
             size = CHUNK_BYTES if stop is None else min(CHUNK_BYTES, stop - stream.tell())
-            block = stream.read(size) + stream.readline(_LONGEST_RECORD)
+            if isinstance(stream, gzip.GzipFile):
+                block = stream.read(size) + stream.readline(_LONGEST_RECORD)
+            else:  # looking ahead spares a copy
+                start = stream.tell()
+                stream.seek(start + size)
+                size += len(stream.readline(_LONGEST_RECORD))
+                stream.seek(start)
+                block = stream.read(size)
             if not block:
                 return
             yield block

@@ -57,10 +57,10 @@ def as_labels(column: Column) -> Labels:
     return Labels(recoded[codes], tuple(position), numeric=True)
 
 
-def distinct_numbers(column: NDArray[Any]) -> tuple[Indices, NDArray[Any]]:
+def distinct_numbers(column: NDArray[Any], span: int = 4096) -> tuple[Indices, NDArray[Any]]:
     """Codes into sorted values, some of which may be unused."""
     low, high = (column.min().item(), column.max().item()) if len(column) else (0, -1)
-    if high - low < min(len(column), 4096) and abs(low) < 2**52 and low % 1 == 0:
+    if high - low < min(len(column), span) and abs(low) < 2**52 and low % 1 == 0:
         whole = column.astype(np.intp, copy=False)  # a short run of whole numbers needs no sort
         if column.dtype.kind != "f" or np.array_equal(whole, column):
             return whole - int(low), np.arange(int(low), int(high) + 1).astype(column.dtype)

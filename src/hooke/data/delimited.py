@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hooke.data.chunks import Chunk, chunks, count_byte, is_gzip
+from hooke.data.chunks import Chunk, byte_bits, chunks, count_byte, is_gzip
 from hooke.data.dialect import Row
 from hooke.data.header import is_footnote, is_summary
 from hooke.data.layout import Layout, find_layout
 from hooke.data.options import ReadOptions, say
 from hooke.data.spelling import DATES, could_be
-from hooke.data.tables import Loaded, Piece, Stored, check_same_columns, reading
+from hooke.data.tables import Loaded, Piece, Stored, check_same_columns, joined, reading
 from hooke.data.words import folded
 from hooke.errors import DataError
 
@@ -61,7 +61,9 @@ def _with_polars(
         return None
     schema = dict.fromkeys(map(str, range(width)), _TYPES["text"])
     typed = schema | {str(at): _TYPES[kind] for at, kind in zip(wanted, kinds, strict=True)}
-    for attempt in (typed, schema):
+    # Looking for the marks of missing values slows the parser by a tenth.
+    attempts = [(typed, None), (typed, _USUAL_MISSING), (schema, _USUAL_MISSING)]
+    for attempt, absent in attempts[b"NA" in text[:20_000] :]:
         try:
             frame = (
                 pl.scan_csv(
@@ -69,7 +71,7 @@ def _with_polars(
                     has_header=False,
                     separator=separator,
                     schema=attempt,
-                    null_values=_USUAL_MISSING,
+                    null_values=absent,
                 )
                 .select(map(str, wanted))
                 .collect()
@@ -85,17 +87,21 @@ def _is_regular(text: bytes, separator: str, width: int) -> bool:
     if not text.endswith(b"\n"):
         return False
     data = np.frombuffer(text, np.uint8)
-    is_mark = (data == ord(separator)) | (data == ord("\n"))
-    marks = np.flatnonzero(is_mark)
-    if b'"' in text:
-        is_quote = data == ord('"')
-        quotes = np.flatnonzero(is_quote)
-        beside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
-        if len(quotes) % 2 or not (is_mark[beside] | is_quote[beside]).all():
-            return False
-        marks = marks[np.searchsorted(quotes, marks) % 2 == 0]
-    ends = data[marks] == ord("\n")
-    return bool(ends[width - 1 :: width].all()) and np.count_nonzero(ends) * width == len(ends)
+    if b'"' not in text:
+        ends = np.flatnonzero(data == ord("\n"))
+        bits = byte_bits(text, separator)
+        word, place = ends >> 6, (ends & 63).astype(np.uint64)
+        upto = np.cumsum(np.bitwise_count(bits), dtype=np.int64)[word]
+        before_end = upto - np.bitwise_count(bits[word] >> place)
+        return np.array_equal(before_end, np.arange(1, len(ends) + 1) * (width - 1))
+    is_mark, is_quote = (data == ord(separator)) | (data == ord("\n")), data == ord('"')
+    marks, quotes = np.flatnonzero(is_mark), np.flatnonzero(is_quote)
+    beside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
+    if len(quotes) % 2 or not (is_mark[beside] | is_quote[beside]).all():
+        return False
+    marks = marks[np.searchsorted(quotes, marks) % 2 == 0]
+    is_end = data[marks] == ord("\n")
+    return bool(is_end[width - 1 :: width].all()) and np.count_nonzero(is_end) * width == len(marks)
 
 
 def _may_have_blank_rows(frame: pl.DataFrame, text: bytes, layout: Layout) -> bool:
@@ -221,12 +227,8 @@ class _Range(Piece):
         }
         if mixed:
             return self.load(names, as_text | mixed)
-        joined = [
-            pl.concat([one.to_frame("") for one in series], how="vertical_relaxed").to_series()
-            for series in columns
-        ]
         notes = tuple(note for part in parts for note in part.notes)
-        return Loaded(joined, sum(part.rows for part in parts), notes)
+        return Loaded(list(map(joined, columns)), sum(part.rows for part in parts), notes)
 
 
 class Delimited(Stored):

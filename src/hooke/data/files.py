@@ -20,7 +20,7 @@ from hooke.data.options import ReadOptions, read_options
 from hooke.data.source import Source
 from hooke.data.stream import StreamSource
 from hooke.data.survey import Verdict
-from hooke.data.tables import Parquet, Stored, reading
+from hooke.data.tables import Parquet, Stored, joined, reading
 from hooke.data.words import MISSING
 from hooke.errors import DataError, nearest
 
@@ -40,11 +40,7 @@ def read(path: str | os.PathLike[str], **options: Any) -> pl.DataFrame:
     columns = {}
     for at, (name, verdict) in enumerate(zip(source.names, verdicts, strict=True)):
         parts = [piece.columns[at] for piece in pieces or ()]
-        if source.stored.style is None:
-            frames = [part.to_frame() for part in parts]
-            columns[name] = pl.concat(frames, how="vertical_relaxed").to_series()
-        else:
-            columns[name] = _tidied(parts, verdict)
+        columns[name] = joined(parts) if source.stored.style is None else _tidied(parts, verdict)
     return pl.DataFrame(columns)
 
 

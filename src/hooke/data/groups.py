@@ -13,7 +13,8 @@ from hooke.numeric.matrix import sums_by_code
 
 def group_codes(column: Column) -> tuple[Indices, NDArray[Any]]:
     """For a column with nothing missing: each row's code, and the keys that occur."""
-    codes, keys = distinct_numbers(column.codes if isinstance(column, Labels) else column)
+    values = column.codes if isinstance(column, Labels) else column
+    codes, keys = distinct_numbers(values, span=len(values))
     occurs = np.bincount(codes, minlength=len(keys)) > 0
     if not occurs.all():
         codes, keys = (np.cumsum(occurs) - 1)[codes], keys[occurs]

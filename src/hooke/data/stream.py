@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
-import numpy as np
-
 from hooke.data.columns import Block, Column, concatenate, join_blocks
 from hooke.data.oddities import near_duplicates
 from hooke.data.progress import progress_bar
@@ -22,6 +20,7 @@ from hooke.data.survey import (
     text_verdict,
     to_block,
     verdict,
+    whole_column,
 )
 from hooke.data.tables import Loaded, Piece, Stored, stamps
 from hooke.data.words import folded
@@ -172,21 +171,22 @@ class StreamSource(Source):
 
     def _read(self, names: list[str], needed: int) -> dict[str, Column]:
         """These columns whole, or nothing if `needed` columns do not fit."""
-        held = None
-        if self.n_rows is None or not all(name in self._verdicts for name in names):
-            held = self.settle(names, _budget() if self._fits(needed) else -1)[1]
-        if not names or not self._fits(needed):
+        fits, held = self._fits(needed), None
+        if fits or not all(name in self._verdicts for name in names):
+            held = self.settle(names, _budget() if fits else -1)[1]
+        if not self._fits(needed):
             return {}
-        if held is None:
-            blocks = self._pass(names, lambda block: [block], add)
-        else:
-            verdicts = {name: self._verdicts[name] for name in names}
-            starts = np.cumsum([0, *self._sizes[:-1]]).tolist()
-            blocks = list(map(partial(_to_block, verdicts), held, starts))
-            del held
-        parts = [dict(block.columns) for block in blocks]
-        del blocks  # so that the pieces of each column go as soon as it is joined
-        return {name: _joined([part.pop(name) for part in parts]) for name in names}
+        if held is None:  # as text they were too large, but as numbers and codes they are not
+            parts = [dict(b.columns) for b in self._pass(names, lambda block: [block], add)]
+            return {name: concatenate([part.pop(name) for part in parts]) for name in names}
+        series = {name: [piece.columns[at] for piece in held] for at, name in enumerate(names)}
+        many = len(held) > 1
+        del held  # so that the pieces of each column go as soon as it is joined
+
+        def column(name: str) -> Column:
+            return whole_column(name, series.pop(name), self._verdicts[name])
+
+        return dict(zip(names, (ordered_map if many else map)(column, names), strict=True))
 
     def loader(self, names: Sequence[str]) -> Loader:
         verdicts = {n: replace(self._verdicts[n], levels=frozenset()) for n in self._own(names)}
@@ -313,11 +313,3 @@ def spaced(placed: Iterable[tuple[Any, int, int]], stride: int) -> Iterator[tupl
             yield piece, start, rows
     if start + rows == 0:
         yield piece, 0, 0
-
-
-def _to_block(verdicts: dict[str, Verdict], loaded: Loaded, start: int) -> Block:
-    return to_block(loaded, verdicts, start)
-
-
-def _joined(pieces: list[Column]) -> Column:
-    return pieces[0] if len(pieces) == 1 else concatenate(pieces)

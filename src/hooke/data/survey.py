@@ -1,7 +1,7 @@
 """The first pass over a stored table, which settles the type of each column from all its rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -10,7 +10,7 @@ from hooke.data import spelling
 from hooke.data.columns import Block, Column
 from hooke.data.convert import coded, to_column
 from hooke.data.spelling import READINGS, Style
-from hooke.data.tables import Loaded
+from hooke.data.tables import Loaded, joined
 from hooke.data.words import Meaning, Tally, as_column, meaning, tally
 
 
@@ -111,6 +111,12 @@ def _column(name: str, series: Any, verdict: Verdict, start: int) -> Column:
     if verdict.reading is not None:
         series = spelling.convert(series, verdict.reading)
     return to_column(name, series, start)[0][:]
+
+
+def whole_column(name: str, parts: list[Any], verdict: Verdict) -> Column:
+    if verdict.reading is not None:
+        parts = [spelling.convert(part, verdict.reading) for part in parts]
+    return _column(name, joined(parts), replace(verdict, reading=None), 0)
 
 
 def text_columns(verdicts: Mapping[str, Verdict]) -> frozenset[str]:

@@ -80,6 +80,13 @@ def reading(label: str) -> Iterator[None]:
         raise DataError(f"Cannot read {label}: {str(error).splitlines()[0]}") from None
 
 
+def joined(parts: Sequence[pl.Series]) -> pl.Series:
+    """One after another, without a copy unless their types differ."""
+    if all(part.dtype == parts[0].dtype for part in parts):
+        return pl.concat(parts, rechunk=False)
+    return pl.concat([part.to_frame("") for part in parts], how="vertical_relaxed").to_series()
+
+
 def _from_frame(frame: pl.DataFrame, rows: int, as_text: frozenset[str]) -> Loaded:
     return Loaded([s.cast(pl.String) if s.name in as_text else s for s in frame], rows)
 

@@ -17,6 +17,8 @@ def critical_value(level: float, df: Any = math.inf) -> Any:
     """The multiple of a standard error that gives a two-sided interval; df = inf is normal."""
     from scipy import special
 
+    if np.size(df) > 100 and len((found := np.unique_inverse(df)).values) < np.size(df):
+        return critical_value(level, found.values)[found.inverse_indices]  # quantiles are slow
     tail = (1 - level) / 2
     return -np.where(np.isinf(df), special.ndtri(tail), special.stdtrit(df, tail))[()]
 

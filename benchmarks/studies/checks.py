@@ -67,7 +67,7 @@ def serial(rng, n, gross):
 
 
 def skewed(rng, n, gross):
-    return linear(rng, n, noise=rng.lognormal(0, 1.3 if gross else 0.4, n))
+    return linear(rng, n, noise=rng.lognormal(0, 1.5 if gross else 0.4, n))
 
 
 def logistic(rng, n, index=lambda x, z: 0.8 * x - 0.5 * z):

@@ -17,6 +17,9 @@ _HOMES = {
     "read": "data.files",
     "scan": "data.files",
     "score": "inference.scores",
+    "export": "present.export",
+    "plot": "present.plots",
+    "report": "present.report",
     "without": "data.exclusion",
 }
 __all__ = sorted(_HOMES)
@@ -32,6 +35,9 @@ if TYPE_CHECKING:
     from hooke.inference.scores import score as score
     from hooke.models.curve import curve as curve
     from hooke.models.linear import lm as lm
+    from hooke.present.export import export as export
+    from hooke.present.plots import plot as plot
+    from hooke.present.report import report as report
     from hooke.settings import configure as configure
     from hooke.storage import load as load
 else:

@@ -160,14 +160,14 @@ class Summary:
     title: str
     parts: Sequence[Grid | Lines]
 
-    def _filled(self) -> list[Grid | Lines]:
+    def filled(self) -> list[Grid | Lines]:
         return [p for p in self.parts if (p.rows if isinstance(p, Grid) else p.lines)]
 
     def text(self) -> str:
-        return "\n\n".join([visible(self.title), *(part.text() for part in self._filled())])
+        return "\n\n".join([visible(self.title), *(part.text() for part in self.filled())])
 
     def html(self) -> str:
-        body = "".join(part.html() for part in self._filled())
+        body = "".join(part.html() for part in self.filled())
         return f'<div class="hooke"><p><b>{_escaped(self.title)}</b></p>{body}</div>'
 
     def __str__(self) -> str:

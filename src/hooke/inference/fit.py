@@ -33,6 +33,7 @@ class Fit(Result):
 
     saved_as: ClassVar[str]  # its name in storage.py
     title: ClassVar[str]
+    checks_itself: ClassVar[bool] = False  # whether `find_faults` looks for any
 
     recipe: Recipe
     design: Design

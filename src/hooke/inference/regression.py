@@ -60,6 +60,7 @@ class Support:
 class RegressionFit(ParametricFit):
     """As it stands this is least squares; a model with a link overrides what differs."""
 
+    checks_itself: ClassVar[bool] = True
     is_least_squares: ClassVar[bool] = True
     is_linear: ClassVar[bool] = False  # its formula takes further terms
     notable_change: ClassVar[float] = math.inf  # in the linear predictor, whatever the noise

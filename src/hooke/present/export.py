@@ -2,17 +2,23 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from hooke.data.atomic import atomic_write
 from hooke.data.inputs import Table, as_frame
+from hooke.errors import HookeError, check_choice
 from hooke.inference.result import Result
+from hooke.present.markup import latex, markdown, side_by_side, side_by_side_grid
+from hooke.text import Grid
 
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
-FORMS = ("json", *_SEPARATORS)
+_MARKUPS = {"md": markdown, "markdown": markdown, "tex": latex, "latex": latex}
+FORMS = ("json", *_SEPARATORS, *_MARKUPS)
 
 
 def strict(value: Any) -> Any:
@@ -55,7 +61,50 @@ def render(result: Result, form: str) -> str:
     """`form` is one of FORMS, or "txt" for the summary."""
     if form == "json":
         return json.dumps(json_object(result), allow_nan=False) + "\n"
+    if form in _MARKUPS:
+        return _MARKUPS[form](Grid.of(result.columns()))
     return f"{result}\n" if form == "txt" else delimited(result.columns(), _SEPARATORS[form])
+
+
+def several(given: Any) -> list[Result]:
+    results = list(given) if isinstance(given, list | tuple) else [given]
+    if not results or not all(isinstance(result, Result) for result in results):
+        raise HookeError(f"Give a fit or another result of Hooke's, not a {type(given).__name__}.")
+    return results
+
+
+def inputs_of(results: Sequence[Any]) -> list[str]:
+    """The files that these results were made from."""
+    fits = (getattr(result, "fit", result) for result in results)
+    return [path for fit in fits for path in getattr(fit, "inputs", ())]
+
+
+def export(
+    result: Result | Sequence[Result],
+    path: str | os.PathLike[str] | None = None,
+    *,
+    form: str | None = None,
+    names: Sequence[str] | None = None,
+) -> str:
+    """A result's table as text, or a list of fits side by side. With `path`, it is written too.
+
+    form: "markdown", "latex", "csv" or "tsv". By default the path's ending says, else Markdown.
+    names: a heading for each of several fits.
+    """
+    results = several(result)
+    if form is None:
+        form = "md" if path is None else os.path.splitext(str(path))[1].lower().removeprefix(".")
+    check_choice("form (or the file's ending)", form, FORMS[1:])
+    if isinstance(result, Result):
+        table = render(result, form)
+    elif form in _MARKUPS:
+        table = _MARKUPS[form](side_by_side_grid(results, names))
+    else:
+        table = delimited(side_by_side(results, names), _SEPARATORS[form])
+    if path is not None:
+        with atomic_write(path, inputs_of(results)) as stream:
+            stream.write(table.encode())
+    return table
 
 
 def render_blocks(blocks: Iterable[Table], form: str) -> Iterator[str]:

@@ -36,11 +36,13 @@ class _Suspects:
         return _Suspects.of(found, self.count + other.count, self.squares + other.squares)
 
 
-def row_findings(fit: RegressionFit, variance: VarianceFunction | None) -> list[Finding]:
-    """`variance`, if the spread is unequal, gives each row its own yardstick."""
+def row_findings(
+    fit: RegressionFit, variance: VarianceFunction | None
+) -> tuple[list[Finding], int]:
+    """The findings, and how many rows stand out. `variance` gives each row its own yardstick."""
     df = np.inf if fit.dispersion_is_known else fit.df_residual - 1
     # One row in any number may stand out; of rows with real leverage there are only a few.
-    outlying, unlikely = (critical_value(1 - p, df) for p in (0.01 / fit.tally.n_rows, 0.004))
+    outlying, unlikely = (critical_value(1 - p, df) for p in (0.007 / fit.tally.n_rows, 0.003))
     rank = fit.basis.rank
 
     def work(rows: Rows) -> _Suspects:
@@ -62,7 +64,7 @@ def row_findings(fit: RegressionFit, variance: VarianceFunction | None) -> list[
         return _Suspects.of(found, len(found), np.array([training.sum(), left_out.sum()]))
 
     suspects = fit.data.reduce(work, width=fit.basis.width)
-    return _outliers(fit, suspects) + _overfit(fit, *suspects.squares)
+    return _outliers(fit, suspects) + _overfit(fit, *suspects.squares), suspects.count
 
 
 def _outliers(fit: RegressionFit, suspects: _Suspects) -> list[Finding]:
@@ -92,9 +94,9 @@ def _overfit(fit: RegressionFit, training: float, left_out: float) -> list[Findi
     return [
         overfit_finding(
             fit,
-            f"There are {rank} parameters for only {text.counted(n, 'row')}. Leave-one-out error is "
-            f"{text.number(left_out / training, 2)} times the training error, so the fit is in "
-            "part to noise.",
+            f"There are too many parameters for the rows: {rank} for {text.count(n)}. "
+            f"Leave-one-out error is {text.number(left_out / training, 2)} times the training "
+            "error, so the model is overfitted.",
         )
     ]
 

@@ -10,7 +10,6 @@ from hooke.formula.tree import call
 from hooke.inference.checks.shape import Shape
 from hooke.inference.regression import RegressionFit
 from hooke.inference.result import Finding
-from hooke.inference.sandwich import Linearization
 from hooke.inference.spread import examine_spread
 from hooke.numeric.arrays import Array
 
@@ -68,8 +67,10 @@ class _Residuals:
 
 
 def residual_findings(
-    fit: RegressionFit, model: Linearization, check_normal: bool
+    fit: RegressionFit, shape: Shape, unequal: bool, outliers: int
 ) -> list[Finding]:
+    """Unequal variance explains heavy tails, and a stray row or two a skew, so those go unsaid."""
+    model = shape.model
     unit, few = model.dispersion**0.5, fit.tally.n <= _MOST_RANKED
 
     def work(rows: Rows) -> _Residuals:
@@ -90,7 +91,12 @@ def residual_findings(
     sums = model.data.reduce(work)
     if fit.tally.n < 8 or not sums.powers[2] > 0:
         return []
-    return _serial(fit, sums) + (_not_normal(fit, sums) if check_normal else [])
+    if not fit.is_least_squares or shape.findings:
+        return _serial(fit, sums)
+    rest = sums.values[np.argsort(-np.abs(sums.values))[outliers:]]
+    if 0 < outliers <= 2 and len(rest) and not _form(np.vander(rest, 5, True).sum(axis=0))[0]:
+        return _serial(fit, sums)
+    return _serial(fit, sums) + _not_normal(fit, sums, unequal)
 
 
 def _serial(fit: RegressionFit, sums: _Residuals) -> list[Finding]:
@@ -113,23 +119,28 @@ def _serial(fit: RegressionFit, sums: _Residuals) -> list[Finding]:
     ]
 
 
-def _not_normal(fit: RegressionFit, sums: _Residuals) -> list[Finding]:
-    n = sums.powers[0]
-    _, mean, second, third, fourth = sums.powers / n
+def _form(powers: Array) -> tuple[str, float]:
+    """How values with these power sums are far from normal, if they are; and their skewness."""
+    _, mean, second, third, fourth = powers / powers[0]
     variance = second - mean**2
     if not variance > 1e-6 * second:
-        return []
+        return "", 0.0
     skew = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
     excess = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
     if abs(skew) > _SKEW_MATTERS:
-        form = f"are skewed to the {'right' if skew > 0 else 'left'} (skewness {skew:.1f})"
-    elif not _LIGHT_MATTERS < excess < _HEAVY_MATTERS:
-        form = f"have {'heavy' if excess > 0 else 'light'} tails (excess kurtosis {excess:.1f})"
-    else:
+        return f"are skewed to the {'right' if skew > 0 else 'left'} (skewness {skew:.1f})", skew
+    if _LIGHT_MATTERS < excess < _HEAVY_MATTERS:
+        return "", skew
+    return f"have {'heavy' if excess > 0 else 'light'} tails (excess kurtosis {excess:.1f})", skew
+
+
+def _not_normal(fit: RegressionFit, sums: _Residuals, unequal: bool) -> list[Finding]:
+    form, skew = _form(sums.powers)
+    if not form or (unequal and abs(skew) < 1.5 * _SKEW_MATTERS):
         return []
-    if len(sums.values) and _shapiro_francia_p(sums.values) > 0.01:
+    if len(sums.values) and _shapiro_francia_p(sums.values) > 0.008:
         return []
-    below, above = sums.tails / n
+    below, above = sums.tails / sums.powers[0]
     message = (
         f"The residuals are far from normal: they {form}. Prediction intervals are unreliable; "
         f"{below:.1%} of rows lie below a 95% one and {above:.1%} above it."

@@ -22,6 +22,6 @@ def regression_findings(fit: RegressionFit) -> list[Finding]:
         yardstick = fit.variance_function or fit_variance_function(
             shape.model, fit.spread_test.outward
         )
-    steady = fit.is_least_squares and not unequal and not shape.findings
-    noise = residual_findings(fit, shape.model, check_normal=steady)
-    return [*shape.findings, *unequal, *row_findings(fit, yardstick), *collinear, *noise]
+    rows, outliers = row_findings(fit, yardstick)
+    noise = residual_findings(fit, shape, bool(unequal), outliers)
+    return [*shape.findings, *unequal, *rows, *collinear, *noise]

@@ -73,7 +73,7 @@ class _Test(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """What was found, and the model with the missing terms added, for other checks to go on with."""
+    """What was found, and the model with those terms added, for other checks to go on with."""
 
     findings: list[Finding]
     model: Linearization

@@ -1,6 +1,7 @@
 """Sums within groups, for a column of any number of keys."""
 
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,16 @@ def group_codes(column: Column) -> tuple[Indices, NDArray[Any]]:
     if isinstance(column, Labels):
         keys = np.array([column.levels[code] for code in keys.tolist()], dtype=str)
     return codes, keys
+
+
+def identities(column: Column) -> Any:
+    """A 64-bit number for each value, the same in every block."""
+    if not isinstance(column, Labels):
+        return column if column.dtype.kind != "f" else (column.astype(float) + 0.0).view(np.uint64)
+    used, places = np.unique_inverse(column.codes)
+    names = (column.levels[code].encode() if code >= 0 else b"" for code in used.tolist())
+    digests = b"".join(blake2b(name, digest_size=8).digest() for name in names)
+    return np.frombuffer(digests, dtype="<u8")[places]
 
 
 @dataclass(frozen=True)

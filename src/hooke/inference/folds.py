@@ -5,16 +5,16 @@ keys of the rows in use into runs of equal length. So a plan holds no rows, copi
 fold, and blocks may come in any size and go to any machine.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from hashlib import blake2b
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from hooke import text
-from hooke.data.columns import Block, Column, Labels, as_labels, missing
+from hooke.data.columns import Block, Labels, as_labels, missing
+from hooke.data.groups import identities
 from hooke.data.memory import from_mapping
 from hooke.data.source import Source
 from hooke.errors import DataError, HookeError, check_count
@@ -24,10 +24,12 @@ from hooke.formula.screening import refuse_rows
 from hooke.formula.values import Values
 from hooke.numeric import random
 from hooke.numeric.arrays import Array, Indices
+from hooke.numeric.matrix import Matrix
 
 # A count, "loo", a held-out fraction, or a label for each row of the source.
 FoldOption = int | float | str | Sequence[int]
 
+ONE_OUT = "leave-one-out cross-validation"
 _MOST_KEYS = 1_000_000  # past this, chance alone balances the folds to well under 1%
 _MOST_CELLS = 100_000_000
 
@@ -53,7 +55,7 @@ def check_folds(folds: Any) -> FoldOption:
 class _Keys:
     """How a row gets its key and its stratum."""
 
-    stream: np.uint64
+    stream: np.uint64 | None  # None keys rows by their numbers
     given: Array | None = None  # the user's labels, by row number
     groups: str | None = None
     order: str | None = None
@@ -75,10 +77,12 @@ class _Keys:
             if isinstance(times := block.columns[self.order], Labels):
                 raise DataError(f"order={self.order!r} must be a column of numbers or dates.")
             return times.astype(np.float64)
+        if self.stream is None:
+            return block.numbers.astype(np.float64)
         if self.groups is None:
             return random.uniform(self.stream, block.numbers)
         column = block.columns[self.groups]
-        return np.where(missing(column), np.nan, random.uniform(self.stream, _identities(column)))
+        return np.where(missing(column), np.nan, random.uniform(self.stream, identities(column)))
 
     @property
     def n_strata(self) -> int:
@@ -99,16 +103,6 @@ class _Keys:
         return np.array([*(position.get(level, 0) for level in labels.levels), 0])[labels.codes]
 
 
-def _identities(column: Column) -> Any:
-    """A 64-bit number for each value, the same in every block."""
-    if not isinstance(column, Labels):
-        return column if column.dtype.kind != "f" else (column.astype(float) + 0.0).view(np.uint64)
-    used, places = np.unique_inverse(column.codes)
-    names = (column.levels[code].encode() if code >= 0 else b"" for code in used.tolist())
-    digests = b"".join(blake2b(name, digest_size=8).digest() for name in names)
-    return np.frombuffer(digests, dtype="<u8")[places]
-
-
 @dataclass(frozen=True, eq=False)
 class Folds:
     """Fold f holds out the rows of part f. The rows of part `count`, if any, only ever train."""
@@ -118,7 +112,7 @@ class Folds:
     keys: _Keys
     cuts: Sequence[Array]  # for each stratum, the keys at which the second and later runs start
     has_reserve: bool = False  # the first run is never held out
-    one_out: bool = False  # each fold is one row
+    one_out: bool = False  # each fold is one row; without `cuts`, the row of that number
 
     @property
     def parts(self) -> int:
@@ -127,6 +121,8 @@ class Folds:
     def of(self, rows: Rows | Block) -> Indices:
         """Each row's part. With groups or an order, the rows must come from `view` or `over`."""
         block = rows if isinstance(rows, Block) else rows.block
+        if not self.cuts:
+            return block.numbers
         keys = self.keys.of(block)
         runs = np.searchsorted(self.cuts[0], keys, "right")
         if len(self.cuts) > 1:
@@ -183,8 +179,10 @@ class Folds:
         return [(int(parts[run[0]]), run) for run in runs]
 
 
-def fold_grams(data: ModelData, folds: Folds) -> Array:
-    """(parts, w, w): each part's weighted cross-products of `rows.xy`.
+def fold_grams(
+    data: ModelData, folds: Folds, columns: Callable[[Rows], Matrix] | None = None
+) -> Array:
+    """(parts, w, w): each part's weighted cross-products of `rows.xy`, or of dense `columns`.
 
     `[:count]` are the held-out rows', `folds.training_sums` gives the training rows', and the sum
     is that of all rows.
@@ -197,12 +195,13 @@ def fold_grams(data: ModelData, folds: Folds) -> Array:
         )
 
     def work(rows: Rows) -> Array:
-        grams, weights = np.zeros((folds.parts, width, width)), rows.weights
+        matrix, weights = rows.xy if columns is None else columns(rows), rows.weights
+        grams = np.zeros((folds.parts, matrix.width, matrix.width))
         for part, places in folds.members(rows):
-            grams[part] = rows.xy[places].gram(None if weights is None else weights[places])
+            grams[part] = matrix[places].gram(None if weights is None else weights[places])
         return grams
 
-    return folds.over(data).reduce(work)
+    return folds.over(data).reduce(work, width=0 if columns is None else width)
 
 
 def grams_fit(folds: Folds, width: int) -> bool:
@@ -259,7 +258,11 @@ def plan_folds(
         keys = replace(keys, order=order)
     elif (groups := groups or design.weighting.cluster) is not None:
         keys = replace(keys, groups=groups)
-    elif stratify and folds != "loo" and design.terms.response is not None:
+    elif folds == "loo":
+        keys, n_rows = _Keys(None), data.tally.n_rows
+        if n_rows > _MOST_KEYS or n_rows == data.source.n_rows != 1:
+            return Folds(source_rows(data), ONE_OUT, keys, (), one_out=True)
+    elif stratify and design.terms.response is not None:
         keys = replace(keys, stratifier=None if is_pair(design.terms.response) else design)
     for name in keys.columns:
         data.source.resolve(name)
@@ -269,7 +272,7 @@ def plan_folds(
 def _sorted_keys(data: ModelData, keys: _Keys) -> list[Array | None]:
     """Each stratum's keys among the rows in use; None if there are too many to hold."""
     n = data.tally.n_rows
-    if not (keys.shared or keys.order or keys.stratifier):
+    if keys.stream is not None and not (keys.shared or keys.order or keys.stratifier):
         if n > _MOST_KEYS:
             return [None]
         if n == data.source.n_rows:
@@ -280,6 +283,7 @@ def _sorted_keys(data: ModelData, keys: _Keys) -> list[Array | None]:
         named = keys.columns[0] if keys.columns else "folds"
         refuse_rows(np.isnan(found), rows.block, found, f"The folds need a value of {named!r}")
         if keys.order is not None and n > _MOST_KEYS:  # a sample gives the quantiles
+            assert keys.stream is not None
             return [found[random.uniform(keys.stream, rows.block.numbers) < _MOST_KEYS / 2 / n]]
         if keys.stratifier is None:
             return [np.unique(found) if keys.shared else found]
@@ -343,5 +347,5 @@ def _about(keys: _Keys, count: int, folds: FoldOption, one_out: bool) -> str:
     if keys.groups is not None:
         return f"{about} with each {keys.groups} kept together"
     if one_out:
-        return "leave-one-out cross-validation"
+        return ONE_OUT
     return about if keys.stratifier is None else f"{about}, stratified"

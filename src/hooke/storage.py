@@ -17,6 +17,14 @@ from hooke.inference.fit import Fit
 _CLASSES = {
     "curve": "curve.fit.CurveFit",
     "lm": "linear.LinearFit",
+    "mle": "likelihood.fit.LikelihoodFit",
+    "elastic_net": "penalized.fit.ElasticNetFit",
+    "lasso": "penalized.fit.LassoFit",
+    "ridge": "penalized.fit.RidgeFit",
+    "subsets": "subsets.recipe.SubsetsFit",
+    "knn": "local.knn.KnnFit",
+    "polynomial": "polynomial.PolynomialFit",
+    "smooth": "local.smooth.SmoothFit",
     "estimated-precision": ".inference.reweighting.EstimatedPrecision",
 }
 

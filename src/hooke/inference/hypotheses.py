@@ -9,9 +9,10 @@ from hooke.errors import HookeError
 from hooke.formula.layout import Piece
 from hooke.inference.linear_predictor import LinearPredictorFit
 from hooke.numeric.arrays import Array
+from hooke.numeric.least_squares import Solution
 
 
-def triangle(fit: LinearPredictorFit) -> Array:
+def triangle(fit: LinearPredictorFit | Solution) -> Array:
     """R, with θ = R beta: the design's columns in whitened coordinates."""
     basis = fit.basis
     columns = np.empty((basis.rank, len(basis.kept)))

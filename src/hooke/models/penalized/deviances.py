@@ -1,0 +1,166 @@
+"""A family's deviance for many coefficient vectors and folds in each pass."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from hooke.data.source import add
+from hooke.errors import DataError
+from hooke.formula.design import Design, Rows
+from hooke.formula.model_data import ModelData
+from hooke.inference.folds import Folds
+from hooke.models.glm.families import Family
+from hooke.models.glm.likelihood import Observed
+from hooke.models.glm.response import check_response
+from hooke.numeric.arrays import Array, Indices
+from hooke.numeric.many_newtons import ALL_ROWS, Ask, Goal, Job, Point, descend, together
+from hooke.numeric.matrix import Matrix
+from hooke.numeric.threads import ordered_map
+
+T = TypeVar("T")
+
+LEAST_SQUARES = Family("gaussian", "identity")
+_KEPT_CELLS = 30_000_000  # a design this small is encoded once for its many passes
+_CHUNK_ROWS, _CACHED_CELLS = 4_096, 50_000
+# The fall in deviance, as a share of the null deviance, that is not worth another step.
+_ROUGH, _FINE = 1e-10, 1e-17
+
+
+class Chunk(NamedTuple):
+    x: Matrix
+    y: Array
+    weights: Array
+    offset: Array
+    parts: Indices
+
+    @classmethod
+    def of(cls, rows: Rows, family: Family, design: Design, plan: Folds | None) -> "Chunk":
+        check_response(family, design, rows)
+        x, y, weights, offset = Observed.of(rows)
+        if family == LEAST_SQUARES:
+            y, offset = rows.xy.dense[-1], None
+        return cls(
+            x,
+            y,
+            np.ones(rows.size) if weights is None else weights,
+            np.zeros(rows.size) if offset is None else offset,
+            np.zeros(rows.size, dtype=np.intp) if plan is None else plan.of(rows),
+        )
+
+    def pieces(self, most: int) -> list["Chunk"]:
+        size = len(self.y)
+        if size <= most:
+            return [self]
+        step = -(-size // -(-size // most))
+        cuts = (slice(start, start + step) for start in range(0, size, step))
+        return [Chunk._make(part[cut] for part in self) for cut in cuts]  # type: ignore[index]
+
+
+class Deviances:
+    """`each(work)` runs work on every chunk and adds the results."""
+
+    def __init__(
+        self, family: Family, plan: Folds | None, each: Callable[[Callable[[Chunk], Any]], Any]
+    ) -> None:
+        self.family, self.each = family, each
+        parts = np.arange(1 if plan is None else plan.parts)
+        folds = [] if plan is None else [plan.trains(fold, parts) for fold in range(plan.count)]
+        self.trains = np.array([*folds, parts >= 0])  # so that ALL_ROWS is the last
+
+        def sums(chunk: Chunk) -> tuple[Array, Array]:
+            values = np.array([chunk.y, chunk.offset])
+            return np.bincount(chunk.parts, chunk.weights, len(parts)), values @ chunk.weights
+
+        self.weights, totals = each(sums)
+        self.mean, self.mean_offset = totals / self.weights.sum()
+        self.totals = self.trains @ self.weights
+
+    @classmethod
+    def of(cls, data: ModelData, plan: Folds | None, family: Family) -> "Deviances":
+        data, design = data if plan is None else plan.over(data), data.design
+
+        def chunk_of(rows: Rows) -> Chunk:
+            return Chunk.of(rows, family, design, plan)
+
+        cells = data.tally.n_rows * (len(design.layout.dense_at) + 4)
+        if cells > _KEPT_CELLS or not data.source.in_memory(design.columns):
+            return cls(family, plan, lambda work: data.reduce(lambda rows: work(chunk_of(rows))))
+        chunks = [piece for chunk in data.map(chunk_of) for piece in chunk.pieces(_CHUNK_ROWS)]
+        return cls(family, plan, lambda work: reduce(add, ordered_map(work, chunks)))
+
+    def moments(self) -> tuple[Array, Array]:
+        """(folds + 1, columns): weighted sums of the training rows' values, and of their squares."""
+        n_parts = len(self.weights)
+
+        def work(chunk: Chunk) -> tuple[Array, ...]:
+            x = chunk.x
+            coded = tuple(part._replace(values=part.scaled(part.values)) for part in x.coded)
+            squared = Matrix(x.dense**2, x.at, coded, x.width)
+            return tuple(m.group_sums(chunk.parts, n_parts, chunk.weights) for m in (x, squared))
+
+        sums, squares = self.each(work)
+        return self.trains @ sums, self.trains @ squares
+
+    def measure(self, asks: Sequence[Ask]) -> list[Point]:
+        folds, coefs = np.array([ask.fold for ask in asks]), np.array([ask.coef for ask in asks])
+        curved = [i for i, ask in enumerate(asks) if ask.curved]
+        family, trains = self.family, self.trains[folds]
+
+        def work(chunk: Chunk) -> tuple[Array, Array, Array, Array]:
+            x, y, weights, offset, parts = chunk
+            eta = x.times(coefs.T)
+            eta += offset
+            deviance, score, curvature = family.working(y, eta)
+            own, held = trains.take(parts, axis=1), folds[:, None] == parts
+            with np.errstate(all="ignore"):
+                hessians = [x.gram(np.where(own[i], curvature[i] * weights, 0.0)) for i in curved]
+                held_out = np.dot(np.where(held, deviance, 0.0), weights)
+                others = ~own
+                np.putmask(deviance, others, 0.0)
+                np.putmask(score, others, 0.0)
+                score *= weights
+                return np.dot(deviance, weights), x.t_times(score), held_out, np.array(hessians)
+
+        def in_cache(chunk: Chunk) -> Any:
+            with np.errstate(all="ignore"):
+                return reduce(add, map(work, chunk.pieces(max(_CACHED_CELLS // len(asks), 512))))
+
+        deviances, slopes, held_out, hessians = self.each(in_cache)
+        totals = self.totals[folds]
+        found = {i: hessian / totals[i] for i, hessian in zip(curved, hessians, strict=True)}
+        parts = coefs, deviances / totals / 2, (slopes / totals).T, map(found.get, range(len(asks)))
+        return list(map(Point, *parts, held_out))
+
+    def run(self, jobs: Iterable[Job[T]], width: int) -> list[T]:
+        return together(jobs, self.measure, width)
+
+    def null(self, width: int, intercept: bool = True) -> Point:
+        """The fit of all rows with no predictors."""
+        start, scales = np.zeros(width), np.full(width, np.inf)
+        if intercept:
+            with np.errstate(all="ignore"):
+                start[0] = self.family.link.predictor(self.mean) - self.mean_offset
+            scales[0] = 0.0
+        if not np.isfinite(start[0]):
+            raise DataError(
+                f"The response averages {self.mean:.4g}, which a {self.family.name} model with the "
+                f"{self.family.link_name} link cannot fit. It needs rows with other outcomes."
+            )
+
+        def job() -> Job[Point]:
+            point = yield Ask(ALL_ROWS, start, curved=True)
+            coef, _ = yield from descend(ALL_ROWS, point, goal_from(point, scales, 0.0, 0.0))
+            return (
+                point if np.allclose(coef, start, 0, 1e-13) else (yield Ask(ALL_ROWS, coef, True))
+            )
+
+        return self.run([job()], width)[0]
+
+
+def goal_from(null: Point, scales: Array, l1: float, l2: float, rough: bool = False) -> Goal:
+    """`rough` is enough for a fit that only scores held-out rows."""
+    assert null.hessian is not None
+    rounding = 1e-11 * null.loss + 1e-14 * null.hessian[0, 0] * null.coef[0] ** 2
+    return Goal(scales, l1, l2, (_ROUGH if rough else _FINE) * null.loss, rounding)

@@ -1,0 +1,1 @@
+"""Choosing a formula's terms: best subset and stepwise."""

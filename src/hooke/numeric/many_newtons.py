@@ -1,0 +1,150 @@
+"""Many penalized likelihoods minimized side by side, so that they share each pass over the rows.
+
+A job is a generator, which yields the point it wants measured and is sent the answer. Each step is
+a proximal Newton step. The Hessian is borrowed from a nearby fit and corrected by BFGS updates, and
+is measured again only when progress slows.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from hooke.errors import FitError
+from hooke.numeric.active_set import solve_path
+from hooke.numeric.arrays import Array
+from hooke.numeric.compiled import compiled
+
+T = TypeVar("T")
+
+ALL_ROWS = -1  # in place of a fold
+_MOST_STEPS = 300
+_SLOW = 0.1  # a decrement above this share of the last calls for a new Hessian
+_MOST_JOBS, _MOST_CELLS = 128, 8_000_000
+
+
+class Ask(NamedTuple):
+    fold: int
+    coef: Array
+    curved: bool = False  # whether to measure the Hessian too
+
+
+class Point(NamedTuple):
+    """Loss, slope and Hessian are of half the mean deviance of the fold's training rows."""
+
+    coef: Array
+    loss: float
+    slope: Array  # downhill
+    hessian: Array | None
+    held_out: float  # the summed deviance of the fold's other rows
+
+    def copy(self) -> "Point":
+        """The point with a Hessian of its own."""
+        return self._replace(hessian=np.array(self.hessian))
+
+
+class Goal(NamedTuple):
+    """The penalty, as `solve_path` takes it, and the fall in the loss too small to go on for."""
+
+    scales: Array
+    l1: float
+    l2: float
+    negligible: float
+    rounding: float  # of the loss
+
+
+Job = Generator[Ask, Point, T]
+
+
+def quadratic_path(
+    gram: Array, linear: Array, scales: Array, l1s: Array, l2s: Array, start: Array | float = 0.0
+) -> Array:
+    """(penalties, columns): the solutions of `solve_path`."""
+    coefs = np.empty((len(l1s), len(linear)))
+    coefs[0] = start
+    gram, linear = np.ascontiguousarray(gram), np.ascontiguousarray(linear)
+    if not solve_path(gram, linear, scales, l1s, l2s, coefs):
+        raise FitError("The columns are too nearly collinear. Use poly(), or a larger penalty.")
+    return coefs
+
+
+@compiled(reorder=True)
+def _correct(hessian: Array, step: Array, change: Array, expected: Array) -> None:
+    """The BFGS update, after `step` lowered the slope by `change`; `expected` is H step."""
+    seen, foreseen = 0.0, 0.0
+    for i in range(len(step)):
+        seen += step[i] * change[i]
+        foreseen += step[i] * expected[i]
+    if not 0.1 * foreseen < seen < 10 * foreseen:
+        return
+    for i in range(len(step)):
+        up, down = change[i] / seen, expected[i] / foreseen
+        for j in range(len(step)):
+            hessian[i, j] += up * change[j] - down * expected[j]
+
+
+def descend(fold: int, point: Point, goal: Goal) -> Job[tuple[Array, Point]]:
+    """The minimum, and the last point measured on the way, which is within tolerance of it.
+
+    `point.hessian` is overwritten, and is passed on in the result.
+    """
+    hessian, last = point.hessian, np.inf
+    assert hessian is not None
+    scales, l1s, l2s = goal.scales, np.array([goal.l1]), np.array([goal.l2])
+    weights = np.where(scales < np.inf, scales, 0.0)
+
+    def objective(at: Point) -> float:
+        sizes = np.abs(at.coef) * weights
+        return float(at.loss + np.dot(goal.l1 + goal.l2 / 2 * sizes, sizes))
+
+    height, curved = objective(point), False
+    for _ in range(_MOST_STEPS if np.isfinite(height) else 0):
+        linear = point.slope + np.dot(hessian, point.coef)
+        target = quadratic_path(hessian, linear, scales, l1s, l2s, point.coef)[0]
+        step = target - point.coef
+        expected = np.dot(hessian, step)
+        decrement = np.dot(step, expected + goal.l2 * weights**2 * step)
+        if decrement <= goal.negligible:
+            return target, point._replace(hessian=hessian)
+        exact, curved = curved, decrement > _SLOW * last
+        reached = yield Ask(fold, target, curved)
+        while not (lower := objective(reached)) <= height + goal.rounding:
+            if not exact:
+                reached = yield Ask(fold, point.coef, curved := True)
+                lower = height
+                break
+            step, decrement = step / 2, decrement / 4
+            if (
+                not decrement > goal.negligible * 1e-12
+            ):  # on the edge of the means that are possible
+                return point.coef, point._replace(hessian=hessian)
+            reached = yield Ask(fold, point.coef + step, curved := True)
+        if reached.hessian is not None:
+            hessian = reached.hessian
+        else:
+            _correct(hessian, step, point.slope - reached.slope, expected)
+        point, height, last = reached, lower, decrement
+    raise FitError(
+        "The likelihood has no maximum that can be reached. Use fewer terms or a larger penalty."
+    )
+
+
+def together(
+    jobs: Iterable[Job[T]], measure: Callable[[Sequence[Ask]], Sequence[Point]], width: int
+) -> list[T]:
+    """Each job's result. As many run at once as there is memory for their Hessians."""
+    most = max(min(_MOST_CELLS // width**2, _MOST_JOBS), 1)
+    waiting = enumerate(jobs)
+    results: dict[int, T] = {}
+    running: list[tuple[int, Job[T], Point | None]] = []
+    while running := running + [(*job, None) for job in islice(waiting, most - len(running))]:
+        asking = []
+        for index, job, answer in running:
+            try:
+                asking.append((index, job, next(job) if answer is None else job.send(answer)))
+            except StopIteration as done:
+                results[index] = done.value
+        answers = measure([ask for _, _, ask in asking]) if asking else []
+        running = [(i, job, answer) for (i, job, _), answer in zip(asking, answers, strict=True)]
+    return [results[index] for index in range(len(results))]

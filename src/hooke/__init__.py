@@ -20,8 +20,10 @@ _HOMES = {
     "lasso": "models.penalized.functions",
     "ridge": "models.penalized.functions",
     "subsets": "models.subsets.recipe",
+    "glm": "models.glm.recipe",
     "lm": "models.linear",
     "load": "storage",
+    "orthogonal": "models.orthogonal",
     "read": "data.files",
     "scan": "data.files",
     "score": "inference.scores",
@@ -79,7 +81,9 @@ if TYPE_CHECKING:
     from hooke.inference.scores import score as score
     from hooke.models.curve import curve as curve
     from hooke.models.likelihood.mle import mle as mle
+    from hooke.models.glm.recipe import glm as glm
     from hooke.models.linear import lm as lm
+    from hooke.models.orthogonal import orthogonal as orthogonal
     from hooke.models.local.knn import knn as knn
     from hooke.models.local.smooth import smooth as smooth
     from hooke.models.penalized.functions import elastic_net as elastic_net

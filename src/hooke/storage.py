@@ -16,7 +16,9 @@ from hooke.inference.fit import Fit
 # Each class's `saved_as`, and where it lives, from hooke.models. Only these can be named by a file.
 _CLASSES = {
     "curve": "curve.fit.CurveFit",
+    "glm": "glm.fit.GeneralizedFit",
     "lm": "linear.LinearFit",
+    "orthogonal": "orthogonal.OrthogonalFit",
     "mle": "likelihood.fit.LikelihoodFit",
     "elastic_net": "penalized.fit.ElasticNetFit",
     "lasso": "penalized.fit.LassoFit",

@@ -7,6 +7,8 @@ from importlib import import_module
 _COMMAND_MODULES = [
     "linear",
     "predict",
+    "everyday",
+    "significance",
 ]
 
 

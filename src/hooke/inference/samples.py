@@ -1,6 +1,6 @@
 """Samples given as (x), as (x, y), or as a formula with data."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -159,8 +159,8 @@ def _is_for_models(node: Node) -> bool:
     return node.op == "dot" or (node.op == "call" and transform_of(node) is not None)
 
 
-def dropped_note(dropped: int, noun: str = "row") -> tuple[str, ...]:
-    return (f"Dropped {text.counted(dropped, noun)} with a missing value.",) if dropped else ()
+def dropped_note(dropped: int) -> tuple[str, ...]:
+    return (f"Dropped {text.counted(dropped, 'row')} with a missing value.",) if dropped else ()
 
 
 def formula_sides(formula: str, data: Any) -> tuple[Source, Node, Node | None]:
@@ -200,6 +200,8 @@ def locate(
             arrays = {"x": x, "y": y}
         elif isinstance(x, Mapping):
             arrays = {str(key): array for key, array in x.items()}
+        elif isinstance(x, list | tuple) and x and np.ndim(x[0]):
+            arrays = {f"group {index + 1}": array for index, array in enumerate(x)}
         else:
             arrays = {str(getattr(x, "name", None) or "x"): x}
         found = [Variables.of_arrays({key: array}) for key, array in arrays.items()]
@@ -224,6 +226,24 @@ class Samples:
     def notes(self) -> tuple[str, ...]:
         """What a summary should say about the data."""
         return (*dropped_note(self.n_dropped), *self.remarks)
+
+    @property
+    def details(self) -> dict[str, Any]:
+        sizes = list(map(len, self.arrays))
+        groups = list(self.names)
+        return {"n": sum(sizes), "n_dropped": self.n_dropped, "groups": groups, "sizes": sizes}
+
+    def check_sizes(self, least: int) -> None:
+        check_sizes(self.names, map(len, self.arrays), least)
+
+
+def check_sizes(names: Sequence[str], sizes: Iterable[float], least: int) -> None:
+    for group, size in zip(names, sizes, strict=True):
+        if size < least:
+            raise DataError(
+                f"{group!r} has only {text.counted(size, 'value')}, and this needs {least} or "
+                "more. Give more data."
+            )
 
 
 def check_two_groups(names: Sequence[str]) -> None:

@@ -1,0 +1,55 @@
+"""The binomial distribution's tails, and the exact test on them. All take arrays."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from hooke.hypothesis.interval import Bounds
+from hooke.inference.significance import tail_shares
+
+TIE = 1e-7  # log-probabilities this close are equal, as in R
+
+
+def at_least(k: Any, n: Any, p: float) -> Any:
+    return np.where(k <= 0, 1.0, np.where(k > n, 0.0, special.betainc(k, n - k + 1, p)))
+
+
+def at_most(k: Any, n: Any, p: float) -> Any:
+    return np.where(k < 0, 0.0, np.where(k >= n, 1.0, special.betaincc(k + 1, n - k, p)))
+
+
+def log_probability(k: Any, n: Any, p: float) -> Any:
+    ways = special.gammaln(n + 1) - (special.gammaln(k + 1) + special.gammaln(n - k + 1))
+    return ways + (k * np.log(p) + (n - k) * np.log1p(-p))
+
+
+def first_true(holds: Callable[[Any], Any], low: Any, high: Any) -> Any:
+    """The least whole number from `low` at which `holds`, which stays true; `high` if none is."""
+    while np.any(open_ := low < high):
+        middle = (low + high) // 2
+        found = holds(middle)
+        low, high = np.where(open_ & ~found, middle + 1, low), np.where(open_ & found, middle, high)
+    return high
+
+
+def binomial_p_value(k: Any, n: Any, p: float, alternative: str) -> Any:
+    """Two sides sum the chances of all counts that are no likelier than k."""
+    if alternative != "two-sided":
+        return at_most(k, n, p) if alternative == "less" else at_least(k, n, p)
+    limit, low_side = log_probability(k, n, p) + TIE, k < n * p
+    # On the far side of the mean: the first unlikely count above it, or first likely one below.
+    edge = first_true(
+        lambda j: (log_probability(j, n, p) <= limit) == low_side,
+        np.where(low_side, np.ceil(n * p), 0.0),
+        np.where(low_side, n, np.floor(n * p)) + 1.0,
+    )
+    below, above = np.where(low_side, k, edge - 1), np.where(low_side, edge, k)
+    return np.minimum(at_most(below, n, p) + at_least(above, n, p), 1.0)
+
+
+def clopper_pearson(k: float, n: float, level: float, alternative: str = "two-sided") -> Bounds:
+    below, above = tail_shares(level, alternative)
+    low = float(special.betaincinv(k, n - k + 1, below)) if k > 0 else 0.0
+    return low, float(special.betainccinv(k + 1, n - k, above)) if k < n else 1.0

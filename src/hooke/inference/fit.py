@@ -174,14 +174,16 @@ class Fit(Result):
 
     def score(self, new: Data = None) -> dict[str, float]:
         """How well the fit predicts the complete rows of `new`, or of its own data."""
-        if new is None:
-            rows = self.data.gather("score")
-        else:
-            source = self.new_source(new)
-            given = {o: c for o, c in self.design.weighting.named().items() if source.has(c)}
-            design = self.design.reweighted(**given)
-            rows = ModelData(design, source).gather("score")
+        rows = self.data_for(new).gather("score")
         return self.score_rows(rows, self.predict_rows(rows))
+
+    def data_for(self, new: Data) -> ModelData:
+        """New rows with their response, and their weights if they have any; or the fit's own."""
+        if new is None:
+            return self.data
+        source = self.new_source(new)
+        given = {o: c for o, c in self.design.weighting.named().items() if source.has(c)}
+        return ModelData(self.design.reweighted(**given), source)
 
     def new_source(self, new: Data) -> Source:
         if new is None:

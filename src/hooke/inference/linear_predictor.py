@@ -1,6 +1,7 @@
 """A fit whose terms enter through a linear predictor, and least squares on a design."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -17,7 +18,13 @@ from hooke.numeric.least_squares import Solution, solve
 MAX_SOLVED_COLUMNS = 5_000
 
 
-def least_squares(data: ModelData) -> tuple[Solution, Array]:
+def _own_weights(rows: Rows) -> Array | None:
+    return rows.weights
+
+
+def least_squares(
+    data: ModelData, weigh: Callable[[Rows], Array | None] = _own_weights
+) -> tuple[Solution, Array]:
     """The solution on the shifted columns, and the cross-products of those and the response."""
     width = len(data.design.names)
     if width > MAX_SOLVED_COLUMNS:
@@ -25,15 +32,16 @@ def least_squares(data: ModelData) -> tuple[Solution, Array]:
             f"The model has {width:,} columns, and the limit without a penalty is "
             f"{MAX_SOLVED_COLUMNS:,}. Use fewer terms or levels, or hk.lasso or hk.ridge."
         )
-    gram = data.reduce(lambda rows: rows.xy.gram(rows.weights))
-    if not np.isfinite(gram).all() or np.any((gram.diagonal() < 1e-280) & (data.tally.checksum != 0)):
+    gram = data.reduce(lambda rows: rows.xy.gram(weigh(rows)))
+    vanished = (gram.diagonal() < 1e-280) & (data.tally.checksum != 0)
+    if not np.isfinite(gram).all() or (weigh is _own_weights and vanished.any()):
         raise DataError("Some values are too large or too small to square. Change their units.")
     solution = solve(
         gram,
         data.design.shift,
         data.tally.n_rows,
         lambda again: data.reduce(
-            lambda rows: again.summarize(rows.xy, rows.low, rows.weights),
+            lambda rows: again.summarize(rows.xy, rows.low, weigh(rows)),
             width=again.width(len(data.design.layout.dense_at)),
             precise=again.precise,
         ),

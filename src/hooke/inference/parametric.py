@@ -24,6 +24,7 @@ _SE_NAMES = {
     "classical": "classical",
     "robust": "robust (HC2, with Bell-McCaffrey degrees of freedom)",
     "cluster": "cluster-robust",
+    "quasi": "scaled for the dispersion",
 } | {f"hc{kind}": f"robust (HC{kind})" for kind in range(4)}
 
 

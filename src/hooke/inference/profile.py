@@ -5,7 +5,7 @@ where Wald is right), so the ends of an interval are found by the secant method 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from hooke.numeric.arrays import EPSILON
 
 VISIBLE = 0.01  # an end that moves by this share of the half-width shows in print
 
-_TOLERANCE = 1e-9  # on the signed root
+_TOLERANCE = 1e-7  # on the signed root; one more secant step is then taken on trust
 _FARTHEST = 1e12  # in units of `scale`
 _MOST_STEPS = 200
 
@@ -85,7 +85,7 @@ class Profile:
                 start -= side * step
                 root, step = self.root(start), 2 * step
         reach = abs(bound - start)
-        found = _crossing(
+        found = crossing(
             lambda away: self.root(bound if away == reach else start + side * away) - target,
             root - target,
             step,
@@ -95,7 +95,7 @@ class Profile:
         return bound if found is None else start + side * found
 
 
-def _crossing(
+def crossing(
     excess: Callable[[float], float], at_zero: float, step: float, reach: float, grain: float
 ) -> float | None:
     """Where `excess`, negative at zero, first turns positive; None if not within `reach`."""
@@ -110,7 +110,7 @@ def _crossing(
         slope = (value - last_excess) / (here - last)
         guess = here - value / slope if 0 < slope < math.inf else math.inf
         if abs(value) < _TOLERANCE or outside - inside <= 1e-13 * inside + 4 * grain:
-            return guess if inside <= guess <= outside < math.inf else here
+            return guess if inside <= guess < min(outside, reach, 2 * here) else here
         if outside == math.inf:
             guess = min(guess, 4 * here, reach)
         elif not inside < guess < outside or abs(value) > 0.7 * abs(last_excess):
@@ -122,7 +122,7 @@ def _crossing(
 
 
 def profile_columns(
-    wald: Table, profiles: Sequence[Profile | None], level: float
+    wald: Table, profiles: Iterable[Profile | None], level: float
 ) -> dict[str, Any]:
     """A Wald table with its tests of zero and its intervals redone. None leaves a row as it is."""
     table = {name: np.array(wald[name], dtype=np.float64) for name in TABLE_COLUMNS[1:]}
@@ -133,7 +133,7 @@ def profile_columns(
     return {"term": wald["term"], **table}
 
 
-def any_departs(profiles: Sequence[Profile | None], level: float) -> bool:
+def any_departs(profiles: Iterable[Profile | None], level: float) -> bool:
     """The rule for the default: one table uses one method, the profile if any row needs it."""
     return any(
         profile is not None and (math.isinf(profile.estimate) or profile.departs(level))

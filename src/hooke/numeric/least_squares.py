@@ -132,7 +132,7 @@ def solve(
     small = n_rows * size <= _SMALL_CELLS
     limit = _WEAK_WHEN_SMALL if small else _WEAK_WHEN_LARGE
     magnitudes = np.sqrt(squares + shift * shift * squares[0])  # about the columns' own norms
-    if (sound := _solve_if_sound(gram, magnitudes, limit)) is not None:
+    if (sound := solve_if_sound(gram, magnitudes, limit)) is not None:
         return sound
 
     combos = np.eye(size)  # the current columns are A @ combos
@@ -161,7 +161,7 @@ def solve(
     raise FitError("The columns are too nearly collinear to solve. Use poly() or center().")
 
 
-def _inverse_factor(gram: Array) -> tuple[Array, Array] | None:
+def inverse_factor(gram: Array) -> tuple[Array, Array] | None:
     """R⁻¹ for R'R = gram, and each column's cancellation; None if gram is singular."""
     try:
         inverse = np.linalg.inv(np.linalg.cholesky(gram).T)
@@ -171,8 +171,8 @@ def _inverse_factor(gram: Array) -> tuple[Array, Array] | None:
         return inverse, np.sqrt(gram.diagonal() @ (inverse * inverse))
 
 
-def _solve_if_sound(gram: Array, magnitudes: Array, limit: float) -> Solution | None:
-    if (factored := _inverse_factor(gram)) is None:
+def solve_if_sound(gram: Array, magnitudes: Array, limit: float) -> Solution | None:
+    if (factored := inverse_factor(gram)) is None:
         return None
     inverse, cancellation = factored
     worst = float(cancellation.max())
@@ -218,7 +218,7 @@ def _sound_start(gram: Array) -> Array | None:
     """R⁻¹ of as many leading columns as LAPACK can factor, which spares the loop their work."""
     size = len(gram) - 1
     while size > 32:
-        if (factored := _inverse_factor(gram[:size, :size])) is not None:
+        if (factored := inverse_factor(gram[:size, :size])) is not None:
             return factored[0]
         size = size * 3 // 4
     return None

@@ -31,19 +31,26 @@ def scratch():
     return tempfile.TemporaryDirectory()
 
 
-def piece():
+def pieces(rows):
     random = np.random.default_rng(0)
-    x = random.normal(size=(10, PIECE_ROWS))
-    y = 1 + np.arange(1, 11) @ x + random.normal(size=PIECE_ROWS)
-    return pl.LazyFrame(dict(zip(PREDICTORS, x, strict=True)) | {"y": y})
+    for _ in range(rows // PIECE_ROWS):
+        x = random.standard_normal((10, PIECE_ROWS))
+        y = 1 + np.arange(1, 11) @ x + random.standard_normal(PIECE_ROWS)
+        yield pl.DataFrame(dict(zip(PREDICTORS, x, strict=True)) | {"y": y})
 
 
 @cache
 def saved(rows, ending):
-    """A file of copies of one piece, so that every size has the same coefficients."""
+    import pyarrow.parquet as pq
+
     path = Path(scratch().name, f"{rows}.{ending}")
-    table = pl.concat([piece()] * (rows // PIECE_ROWS))
-    table.sink_csv(path) if ending == "csv" else table.sink_parquet(path, compression="lz4")
+    if ending == "csv":
+        pl.concat(pieces(rows)).write_csv(path)
+        return path
+    schema = next(pieces(rows)).to_arrow().schema
+    with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
+        for piece in pieces(rows):
+            writer.write_table(piece.to_arrow())
     return path
 
 
@@ -73,40 +80,29 @@ def from_summary(printed):
     return np.array([row[1] for row in rows if row and row[0] in PREDICTORS][:10], dtype=float)
 
 
-def lm_command(rows):
-    return process(from_json, "-m", "hooke", "lm", saved(rows, "parquet"), FORMULA, "--json")
-
-
-@job("lm command, Parquet, 2·10⁷ × 11 (at most 600 MB)")
+@job("lm command on 2·10⁷ × 11 of Parquet, under 600 MB, against a tenth of the rows")
 def parquet():
-    script = (
-        "import json, sys, polars as pl, polars_ds as pds\n"
-        f"fit = pds.lin_reg(*{PREDICTORS}, target='y', add_bias=True)\n"
-        "*slopes, first = pl.scan_parquet(sys.argv[1]).select(fit).collect().item()\n"
-        "print(json.dumps([first, *slopes]))"
-    )
-    peer = process(json.loads, "-c", script, saved(2 * 10**7, "parquet"))
-    return Race(lm_command(2 * 10**7), {"polars-ds, in memory, no errors": peer}, target=0.5)
-
-
-@job("lm command, Parquet, ten times the rows (4·10⁷)")
-def scaling():
-    small, large = lm_command(4 * 10**6), lm_command(4 * 10**7)
+    """Both sizes stream, and the peer is Hooke itself: the time should grow as the rows do."""
     peaks = {}
 
-    def watched(name, runner):
+    def fit(rows):
+        command = "-m", "hooke", "lm", saved(rows, "parquet"), FORMULA, "--json"
+        runner = process(from_json, *command, *["--memory-mb", "100"] * (rows < 10**7))
+
         def run():
             measured = runner()
-            peaks[name] = measured.peak_mb
+            peaks[rows] = measured.peak_mb
             return measured
 
         return run
 
     def agree(ours, theirs):
-        return np.allclose(ours, theirs, rtol=1e-9) and peaks["large"] < 1.25 * peaks["small"]
+        large, small = peaks[2 * 10**7], peaks[2 * 10**6]
+        if large > min(600, 1.25 * small):
+            raise AssertionError(f"the peak is {large:.0f} MB, and {small:.0f} MB on a tenth")
+        return np.allclose(ours, theirs, atol=0.005)
 
-    tenth = {"a tenth of the rows": watched("small", small)}
-    return Race(watched("large", large), tenth, target=0.1, agree=agree)
+    return Race(fit(2 * 10**7), {"Hooke on 2·10⁶": fit(2 * 10**6)}, target=0.1, agree=agree)
 
 
 @job("lm command with its summary, 300 MB of CSV")

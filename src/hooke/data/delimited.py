@@ -29,7 +29,7 @@ _USUAL_MISSING = ["NA", "N/A", "?", "NULL"]
 def _parse(chunk: Chunk, layout: Layout, names: Sequence[str], as_text: frozenset[str]) -> Loaded:
     text, line = chunk.text, chunk.line
     notes: list[str] = []
-    if chunk.encoding and not chunk.encoding.lower().startswith("utf"):
+    if chunk.encoding and not (layout.told_encoding or chunk.encoding.startswith("utf")):
         hint = say("encoding", "cp1250")
         notes.append(f"Read as {chunk.encoding}. If letters look wrong, name another: {hint}.")
     if line is not None and line < layout.first_line:

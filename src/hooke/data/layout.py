@@ -33,6 +33,7 @@ class Layout:
     notes: tuple[str, ...]
     head: list[Row]
     line_breaks: bool  # whether some cell holds one
+    told_encoding: bool
 
 
 def find_layout(text: bytes, label: str, options: ReadOptions) -> Layout:
@@ -83,6 +84,7 @@ def find_layout(text: bytes, label: str, options: ReadOptions) -> Layout:
         tuple(notes),
         body,
         any("\n" in cell for row in body for cell in row.cells),
+        options.encoding is not None,
     )
 
 

@@ -56,11 +56,11 @@ class Partitions(Stored):
         return (piece.compute() for piece in self.portable_pieces(names))
 
     def portable_pieces(self, names: Sequence[str]) -> list[Any]:
-        import dask
+        from dask.delayed import delayed
 
         # Dask joins small partitions when few columns are read, so pieces differ with `names`.
         chosen = self.frame[[self.labels[name] for name in names or self.names[:1]]]
-        return [dask.delayed(_Partition)(partition) for partition in chosen.to_delayed()]
+        return [delayed(_Partition)(partition) for partition in chosen.to_delayed()]
 
     def is_date(self, name: str) -> bool | None:
         dtype = self.frame.dtypes[self.labels[name]]
@@ -82,12 +82,12 @@ def _merge_all(merge: Callable[[T, T], T], *summaries: T) -> T:
 
 def _tasks_of(function: Callable[..., Any], arguments: Iterable[tuple[Any, ...]]) -> list[Any]:
     """A Dask task for each tuple of arguments. The function enters the graph only once."""
-    import dask
+    from dask.delayed import delayed
 
-    shared = dask.delayed(function, pure=False, traverse=False)
-    call = dask.delayed(as_task, pure=False)
+    shared = delayed(function, pure=False, traverse=False)
+    call = delayed(as_task, pure=False)
     return [
-        call(shared, dask.delayed(piece, pure=False, traverse=False), *rest)
+        call(shared, delayed(piece, pure=False, traverse=False), *rest)
         for piece, *rest in arguments
     ]
 
@@ -98,7 +98,7 @@ class _Absent(Source):
     def __init__(self, names: tuple[str, ...], n_rows: int | None) -> None:
         self.names, self.n_rows = names, n_rows
 
-    def blocks(self, *_: Any) -> NoReturn:
+    def blocks(self, *_: Any, **__: Any) -> NoReturn:
         raise DataError("This is a copy of a fit, without its data on the cluster. Fit again.")
 
     sample = is_date = blocks
@@ -117,9 +117,9 @@ class ClusterSource(StreamSource):
 
     def _merged(self, tasks: list[Any], merge: Callable[[T, T], T]) -> T:
         """A tree of merges, which keeps the order of the pieces."""
-        import dask
+        from dask.delayed import delayed
 
-        level, merge_all = tasks, dask.delayed(partial(_merge_all, merge), pure=False)
+        level, merge_all = tasks, delayed(partial(_merge_all, merge), pure=False)
         while len(level) > 1:
             starts = range(0, len(level), _MERGED_AT_ONCE)
             level = [merge_all(*level[at : at + _MERGED_AT_ONCE]) for at in starts]
@@ -185,5 +185,5 @@ class ClusterSource(StreamSource):
         self._at_hand(names)
         if not self._fits(len(self._own(names))):
             raise self.too_large(names, purpose)
-        whole = join_blocks(list(self._each_piece(names, lambda block: block)))
+        whole = join_blocks(list(self._each_piece(names, lambda block: block[:])))
         return replace(whole, span=range(len(whole)))

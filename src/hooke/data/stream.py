@@ -177,7 +177,7 @@ class StreamSource(Source):
         if not self._fits(needed):
             return {}
         if held is None:  # as text they were too large, but as numbers and codes they are not
-            parts = [dict(b.columns) for b in self._pass(names, lambda block: [block], add)]
+            parts = [dict(b.columns) for b in self._pass(names, lambda block: [block[:]], add)]
             return {name: concatenate([part.pop(name) for part in parts]) for name in names}
         series = {name: [piece.columns[at] for piece in held] for at, name in enumerate(names)}
         many = len(held) > 1

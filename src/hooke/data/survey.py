@@ -98,6 +98,7 @@ def text_verdict(name: str, evidence: Evidence) -> Verdict:
 
 
 def to_block(loaded: Loaded, verdicts: Mapping[str, Verdict], start: int) -> Block:
+    """Slice it before use: a column in several chunks is joined only then, a block at a time."""
     columns = {
         name: _column(name, series, verdict, start)
         for (name, verdict), series in zip(verdicts.items(), loaded.columns, strict=True)
@@ -105,18 +106,19 @@ def to_block(loaded: Loaded, verdicts: Mapping[str, Verdict], start: int) -> Blo
     return Block(columns, range(start, start + loaded.rows))
 
 
-def _column(name: str, series: Any, verdict: Verdict, start: int) -> Column:
+def _column(name: str, series: Any, verdict: Verdict, start: int) -> Any:
     if verdict.meaning is not None:
         return as_column(*coded(series), verdict.meaning)
     if verdict.reading is not None:
         series = spelling.convert(series, verdict.reading)
-    return to_column(name, series, start)[0][:]
+    return to_column(name, series, start)[0]
 
 
 def whole_column(name: str, parts: list[Any], verdict: Verdict) -> Column:
     if verdict.reading is not None:
         parts = [spelling.convert(part, verdict.reading) for part in parts]
-    return _column(name, joined(parts), replace(verdict, reading=None), 0)
+    column: Column = _column(name, joined(parts), replace(verdict, reading=None), 0)[:]
+    return column
 
 
 def text_columns(verdicts: Mapping[str, Verdict]) -> frozenset[str]:

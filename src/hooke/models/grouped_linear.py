@@ -35,7 +35,8 @@ def shared_design(recipe: Recipe, source: Source) -> Design | None:
     """The design of every group that has all the levels, if the recipe is one that this can do."""
     weighting = recipe.weighting
     automatic = recipe.se == "auto" and weighting.freq is None
-    if recipe.function != "lm" or weighting.cluster or not (automatic or recipe.se == "classical"):
+    plain = recipe.function == "lm" and not (weighting.cluster or weighting.estimated)
+    if not (plain and (automatic or recipe.se == "classical")):
         return None
     try:
         design, _ = learn_design(recipe.terms(source), source, weighting)

@@ -80,12 +80,12 @@ if TYPE_CHECKING:
     from hooke.inference.estimate import Estimate as Estimate
     from hooke.inference.scores import score as score
     from hooke.models.curve import curve as curve
-    from hooke.models.likelihood.mle import mle as mle
     from hooke.models.glm.recipe import glm as glm
+    from hooke.models.likelihood.mle import mle as mle
     from hooke.models.linear import lm as lm
-    from hooke.models.orthogonal import orthogonal as orthogonal
     from hooke.models.local.knn import knn as knn
     from hooke.models.local.smooth import smooth as smooth
+    from hooke.models.orthogonal import orthogonal as orthogonal
     from hooke.models.penalized.functions import elastic_net as elastic_net
     from hooke.models.penalized.functions import lasso as lasso
     from hooke.models.penalized.functions import ridge as ridge

@@ -137,7 +137,11 @@ class Fit(Result):
         lines = [f"{used}."]
         factors = zip(design.terms.variables, design.levels, strict=True)
         firsts = [f"{label(node)} = {levels[0]}" for node, levels in factors if levels]
-        if firsts and any(piece.reduced for piece in design.layout.pieces):
+        if (
+            firsts
+            and hasattr(self, "coef")
+            and any(piece.reduced for piece in design.layout.pieces)
+        ):
             lines.append(f"Levels are compared with {', '.join(firsts)}.")
         if design.precision_rule is not None:
             lines.append("Each row is weighted by its precision, as estimated from the residuals.")

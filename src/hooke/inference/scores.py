@@ -24,22 +24,37 @@ def regression_scores(observed: Array, predicted: Array, weights: Array | None) 
     }
 
 
+def log_losses(observed: Array, chance: Array) -> Array:
+    clipped = np.clip(chance, 1e-15, 1 - 1e-15)
+    return np.asarray(-observed * np.log(clipped) - (1 - observed) * np.log1p(-clipped))
+
+
+def misses(observed: Array, chance: Array) -> Array:
+    """The share of each row's trials that the likelier outcome gets wrong."""
+    return np.where(chance > 0.5, 1 - observed, observed)
+
+
+def auc(events: Array, others: Array) -> tuple[float, float]:
+    """The chance that an event outranks a non-event, ties being half, and DeLong's variance × n.
+
+    `events` and `others` are their weights at each distinct prediction, in rising order.
+    """
+    shares = [weights / (weights.sum() or np.nan) for weights in (events, others)]
+    below_event, below_other = (np.cumsum(share) - share / 2 for share in reversed(shares))
+    area = float(shares[0] @ below_event)
+    spreads = shares[0] @ (below_event - area) ** 2, shares[1] @ (1 - below_other - area) ** 2
+    variance = spreads[0] / events.sum() + spreads[1] / others.sum()
+    return area, float(variance * (events.sum() + others.sum()))
+
+
 def binary_scores(observed: Array, chance: Array, weights: Array | None) -> dict[str, float]:
     """`observed` is 0 or 1, or the share of events among `weights` trials."""
     weights = np.ones(len(observed)) if weights is None else weights
-    events, others = weights * observed, weights * (1 - observed)
-    clipped = np.clip(chance, 1e-15, 1 - 1e-15)
-    # The AUC is the chance that an event outranks a non-event, with ties worth a half.
     rank = np.unique_inverse(chance).inverse_indices
-    events_at, others_at = np.bincount(rank, events), np.bincount(rank, others)
-    pairs = events.sum() * others.sum()
-    outranked = events_at @ (np.cumsum(others_at) - others_at / 2)
     return {
-        "log_loss": float(
-            -(events @ np.log(clipped) + others @ np.log1p(-clipped)) / weights.sum()
-        ),
-        "auc": float(outranked / pairs) if pairs else np.nan,
-        "error_rate": float(np.where(chance > 0.5, others, events).sum() / weights.sum()),
+        "log_loss": float(np.average(log_losses(observed, chance), weights=weights)),
+        "auc": auc(*(np.bincount(rank, weights * y) for y in (observed, 1 - observed)))[0],
+        "error_rate": float(np.average(misses(observed, chance), weights=weights)),
     }
 
 

@@ -2,20 +2,22 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from itertools import islice
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from hooke import text
 from hooke.data.inputs import Table
 from hooke.data.source import Flavor
-from hooke.errors import FitError, HookeError, check_choice, suggestion
+from hooke.errors import FitError, HookeError, check_choice, check_count, suggestion
+from hooke.formula.model_data import ModelData
 from hooke.inference.derive import Derived
 from hooke.inference.estimate import TABLE_COLUMNS, Estimate
 from hooke.inference.fit import Fit
-from hooke.inference.folds import FoldOption, check_folds
+from hooke.inference.folds import FoldOption, Folds, check_folds, plan_folds
 from hooke.inference.recipe import Recipe
 from hooke.inference.result import Result
 from hooke.numeric.arrays import Array, read_only
@@ -41,6 +43,28 @@ def pooled(losses: Array, weights: Array) -> tuple[Array, Array]:
         return mean, np.sqrt(variance / (len(weights) - 1))
 
 
+class RowLosses(NamedTuple):
+    """Each candidate's losses when rows are left out one at a time. Summaries add."""
+
+    n: float
+    weight: float
+    total: Array
+    squares: Array
+
+    @classmethod
+    def of(cls, losses: Array, weights: Array | None, counts: Array | None) -> "RowLosses":
+        """From (candidates, rows)."""
+        size = losses.shape[1]
+        weights = np.ones(size) if weights is None else weights
+        n = size if counts is None else counts.sum()
+        return cls(n, weights.sum(), np.dot(losses, weights), np.dot(losses * losses, weights))
+
+    def pooled(self) -> tuple[Array, Array]:
+        with np.errstate(all="ignore"):
+            mean = self.total / self.weight
+            return mean, np.sqrt((self.squares / self.weight - mean**2).clip(min=0) / (self.n - 1))
+
+
 def choose(held_out: Array, se: Array, rule: str) -> int:
     """The index that `rule` picks among candidates listed from the simplest; NaN never wins.
 
@@ -56,7 +80,7 @@ def choose(held_out: Array, se: Array, rule: str) -> int:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Candidates(Result):
-    """What was tried, from the simplest on. An error that was not measured is NaN."""
+    """What was tried. An error that was not measured is NaN."""
 
     name: str  # what varies, such as "degree"
     values: Array
@@ -102,10 +126,21 @@ class Candidates(Result):
         return text.Grid.of(labels | table | {"": marks}, labels=len(labels))
 
     def about(self) -> list[str]:
-        return [f"The {self.name} was chosen by {self.method}."] if self.method else []
+        subject = f"The {self.name}" if self.name[1:] else self.name
+        return [f"{subject} was chosen by {self.method}."] if self.method else []
 
     def summary(self) -> text.Summary:
         return text.Summary("Candidates", [self.grid(None), text.Lines(self.about())])
+
+
+def check_candidates(option: str, values: Any, least: int, most: int) -> tuple[int, ...]:
+    """One whole number or several, in order."""
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    given = islice(values, most + 2) if several else [values]
+    checked = {check_count(option, value, least, most) for value in given}
+    if not checked:
+        raise HookeError(f"{option} is empty. Give a whole number, or several to choose among.")
+    return tuple(sorted(checked))
 
 
 def method_of(folds_about: str, rule: str) -> str:
@@ -127,6 +162,11 @@ class TunedRecipe(Recipe):
         super().__post_init__()
         check_choice("rule", self.rule, RULES)
         vars(self).update(folds=check_folds(self.folds), seed=check_seed(self.seed))
+
+    def plan(self, data: ModelData, stratify: bool = False) -> Folds:
+        """The folds for a model that leaves rows out in closed form, but not whole clusters."""
+        folds = 10 if self.folds == "loo" and self.weighting.cluster else self.folds
+        return plan_folds(data, folds, seed=self.seed, stratify=stratify)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -1,0 +1,1 @@
+"""Models that average the rows near each point."""

@@ -94,3 +94,10 @@ def from_pandas(frame: Any) -> MemorySource:
 def from_polars(frame: Any) -> MemorySource:
     held = frame.clone()
     return MemorySource(held.columns, held.get_column, held.height, "polars")
+
+
+def from_block(block: Block) -> MemorySource:
+    """Columns that are already converted, with their rows numbered afresh."""
+    source = MemorySource(list(block.columns), block.columns.__getitem__, len(block), "polars")
+    source._converted = {name: (column, False) for name, column in block.columns.items()}
+    return source

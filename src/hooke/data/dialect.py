@@ -71,13 +71,14 @@ def sniff_separator(lines: Sequence[str]) -> str:
         return told[1] if told[1].isascii() else ","
     text = re.sub(r'"[^"]*"', "q", "\n".join(line for line in lines if line.strip()))
     bare = [line for line in text.split("\n") if line and not line.startswith("#")]
-    if bare and "," not in bare[0] and not re.search(r"(?<!\d),|,(?!\d)", "\n".join(bare)):
+    bare = bare or text.split("\n")
+    if "," not in bare[0] and not re.search(r"(?<!\d),|,(?!\d)", "\n".join(bare)):
         bare = [line.replace(",", "") for line in bare]  # every comma is inside a number
     marks = [re.sub(f"[^{_SEPARATORS}]", "", line) for line in bare]
     marked = [line for line in marks if line]
     if not marked or len(marked) < min(len(marks) / 2, 3):
         numbers = re.search(r"(?m)(^|\s)[-+.,0-9e]*[0-9](\s|$)", re.sub(r"\d{4}-[-\d]+", "", text))
-        lone = bare and len(bare[0].split()) == 1 and not numbers
+        lone = len(bare[0].split()) == 1 and not numbers
         return "\t" if lone else " "  # one column of labels or times may hold spaces
     typical = Counter(reversed(marked)).most_common(1)[0][0]
     like = next(m for m in marked if any(m.count(c) == typical.count(c) for c in typical))

@@ -10,6 +10,7 @@ from hooke.data.dialect import Row
 from hooke.data.words import MISSING_NUMBER, is_unnamed, looks_numeric
 
 _HIGHEST_HEADER = 200  # rows
+_UNIT_LABEL = re.compile(r"[(\[].*[)\]]|units?:?|text|name|label", re.IGNORECASE)
 _TOTAL = re.compile(
     r"(grand |sub-?|sub )?(totals?|totale|totaal|totalt|sum|summe|summa|suma|somme|gesamt"
     r"|insgesamt|итого|всего|合計|合计|average|avg|mean|median|mittelwert|moyenne|std\.? ?dev\.?)"
@@ -132,6 +133,9 @@ def _is_units(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
         return False  # "<0.5" and "about 3" are values
     labels = [(at, cell) for at, cell in enumerate(row.cells) if at not in numeric and cell]
     recurs = any(other.cells[at : at + 1] == [cell] for at, cell in labels for other in below)
+    named = any(_is_word(cell) and not _UNIT_LABEL.fullmatch(cell) for _, cell in labels)
+    if named and len(set(words)) < 2:
+        return False  # as in "Ann, absent, absent"
     return not recurs and "1" not in over_numbers[:1]
 
 
@@ -149,10 +153,10 @@ def is_summary(row: Row, others: Sequence[Row]) -> bool:
 def is_footnote(row: Row, width: int, numeric: list[int], after_gap: bool) -> bool:
     """Whether a row at the foot of a table is a remark, such as 'Source: ...'."""
     if row.cells[0].startswith(("#", "```")) and _is_word(row.cells[0]):
-        return len(row.cells) != width or len(row.filled) == 1
+        return len(row.cells) != width or (len(row.filled) == 1 and width > 1)
     lone = len(row.filled) == 1 and width > 1 and _is_word(row.filled[0])
     wordy = all(map(_is_word, row.filled)) and bool(numeric) and len(row.cells) != width
-    return wordy or (lone and (after_gap or 0 in numeric))
+    return wordy or (lone and (after_gap or (0 in numeric and bool(row.cells[0]))))
 
 
 def column_names(cells: Sequence[str], width: int) -> tuple[str, ...]:

@@ -60,7 +60,9 @@ def find_layout(text: bytes, label: str, options: ReadOptions) -> Layout:
     if cells and cells[0].startswith("# "):
         cells[0] = cells[0][2:]
     notes = _notes(rows, heading)
-    if body and cells and usual_width(body) == width + 1 and _has_row_names(body, width):
+    one_short = bool(body and cells) and usual_width(body) == width + 1
+    quoted = one_short and head[(body[0].line or 0) - skip - 1].startswith('"')
+    if one_short and _has_row_names(body, dialect.separator, quoted):
         cells, width = ["", *cells], width + 1
         notes.append("The header is one name short, so the first column was taken as row names.")
     while width > 1 and cells and not any(row[width - 1 : width] > [""] for row in
@@ -138,11 +140,20 @@ def _as_header(row: Row, line: str, width: int) -> Row:
     return row
 
 
-def _has_row_names(body: Sequence[Row], width: int) -> bool:
-    """R's write.table puts a distinct name before each row, and no header over them."""
-    distinct = len({row.cells[0] for row in body}) == len(body)
-    fractional = any(re.fullmatch(r"-?[0-9]*[.,][0-9]+", row.cells[0]) for row in body)
-    return distinct and not fractional and any(row.cells[width:] > [""] for row in body)
+def _has_row_names(body: Sequence[Row], separator: str, quoted: bool) -> bool:
+    """R's write.table puts a distinct name before each row, and no header over them.
+
+    A decimal comma or a label of two words also makes one cell too many, and must not pass.
+    """
+    names = [row.cells[0] for row in body]
+    if len(set(names)) < len(names) or not any(row.cells[-1] for row in body):
+        return False
+    if quoted or separator not in ", ":
+        return True
+    numeric, width = numeric_columns(body), usual_width(body)
+    two_words = any(at not in numeric and at + 1 not in numeric for at in range(width - 1))
+    counted = names == [str(number + 1) for number in range(len(names))]
+    return not two_words and (0 not in numeric or (counted and separator == " "))
 
 
 def _notes(rows: Sequence[Row], heading: Heading) -> list[str]:

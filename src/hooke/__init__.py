@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 _HOMES = {
+    "compare": "resampling.validation.compare",
+    "cv": "resampling.validation.cv",
     "mle": "models.likelihood.mle",
     "smooth": "models.local.smooth",
     "knn": "models.local.knn",
@@ -14,6 +16,8 @@ _HOMES = {
     "Estimate": "inference.estimate",
     "HookeError": "errors",
     "anova": "inference.anova",
+    "bootstrap": "resampling.bootstrap",
+    "permutation_test": "resampling.permutation",
     "configure": "settings",
     "curve": "models.curve",
     "elastic_net": "models.penalized.functions",
@@ -94,6 +98,10 @@ if TYPE_CHECKING:
     from hooke.present.export import export as export
     from hooke.present.plots import plot as plot
     from hooke.present.report import report as report
+    from hooke.resampling.validation.compare import compare as compare
+    from hooke.resampling.validation.cv import cv as cv
+    from hooke.resampling.bootstrap import bootstrap as bootstrap
+    from hooke.resampling.permutation import permutation_test as permutation_test
     from hooke.settings import configure as configure
     from hooke.storage import load as load
 else:

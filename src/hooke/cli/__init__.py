@@ -6,6 +6,8 @@ from importlib import import_module
 
 _COMMAND_MODULES = [
     "linear",
+    "glm",
+    "curve",
     "predict",
     "everyday",
     "significance",

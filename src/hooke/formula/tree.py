@@ -54,6 +54,23 @@ def substitute(node: Node, replacements: Mapping[Node, Node]) -> Node:
     return node._replace(args=tuple(substitute(arg, replacements) for arg in node.args))
 
 
+def matched(pattern: Node, node: Node) -> dict[str, Node] | None:
+    """What each of the pattern's names stands for, if the node has the pattern's form."""
+    found: dict[str, Node] = {}
+
+    def fits(pattern: Node, node: Node) -> bool:
+        if pattern.op == "name":
+            return found.setdefault(str(pattern.value), node) == node
+        alike = (pattern.op, pattern.value, len(pattern.args)) == (
+            node.op,
+            node.value,
+            len(node.args),
+        )
+        return alike and all(map(fits, pattern.args, node.args))
+
+    return found if fits(pattern, node) else None
+
+
 def quoted(column: str) -> str:
     """A column's name as a formula must spell it."""
     if re.fullmatch(NAME_PATTERN, column) and column != "." and column not in TRUTHS:

@@ -1,4 +1,4 @@
-"""Nonlinear least squares within bounds, from passes that each give one small triangle.
+"""Nonlinear least squares within bounds, from passes that each give one small matrix.
 
 It is a trust-region Gauss-Newton method (Moré 1978). Parameters that enter linearly are never
 damped, and are solved again before a poor step is judged, which is variable projection.
@@ -7,37 +7,38 @@ Every test is a ratio, so that no unit or origin matters. Call it under np.errst
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from hooke.lazy import lazy
 from hooke.numeric.arrays import EPSILON, Array, Mask
 
 # Distances from the optimum, in standard errors: the aim, and the most that is accepted.
 _AIM, _ACCEPTED = 1e-8, 1e-4
 _MOST_STEPS = 400
-_TALL = 4_096
-_SOUND_CONDITION = 1e3
+_SOUND = 1e3  # the most cancellation at which cross-products keep ten digits
+
+# A pass: at these values, summarize each block's weighted Jacobian and residuals, and merge.
+Pass = Callable[[Array, Callable[[Array], Array], Callable[[Array, Array], Array]], Array]
 
 
-def triangle_of(columns: Array) -> Array:
+def _gram(columns: Array) -> Array:
+    return np.asarray(np.dot(columns, columns.T))
+
+
+def _triangle(columns: Array) -> Array:
     """A square R with R'R = A'A, for A's columns as rows. It has NaN if they do."""
     width, size = columns.shape
-    if size > _TALL:  # cross-products are many times faster, and safe when well conditioned
-        gram = np.dot(columns, columns.T)
-        norms = np.sqrt(gram.diagonal())
-        if norms.min() > 1e-100 and norms.max() < 1e100:
-            gram /= np.outer(norms, norms)
-            if np.linalg.eigvalsh(gram)[0] > _SOUND_CONDITION**-2:
-                return np.asarray(np.linalg.cholesky(gram).T * norms)
     if size < width:
         columns = np.hstack([columns, np.zeros((width, width - size))])
     return np.linalg.qr(columns.T, mode="r")
 
 
-def merge_triangles(upper: Array, lower: Array) -> Array:
-    return triangle_of(np.vstack([upper, lower]).T)
+def _merged(upper: Array, lower: Array) -> Array:
+    return _triangle(np.vstack([upper, lower]).T)
 
 
 class Point(NamedTuple):
@@ -45,6 +46,7 @@ class Point(NamedTuple):
     triangle: Array  # of the weighted Jacobian, and then the weighted residuals
     norms: Array  # of those columns
     rss: float  # infinite where the curve or its slope is not finite
+    newton: Array | None = None  # the step without bounds, if the Jacobian is well conditioned
 
     @property
     def scales(self) -> Array:
@@ -67,7 +69,7 @@ class Outcome(NamedTuple):
 class Solver:
     """A parameter whose bounds are equal is held."""
 
-    triangle_at: Callable[[Array], Array]
+    run: Pass
     linear: Mask
     low: Array
     high: Array
@@ -75,8 +77,20 @@ class Solver:
     size: float  # the weighted response's norm
     tolerance: float  # a scaled singular value below this is zero
 
-    def at(self, values: Array) -> Point:
-        triangle = self.triangle_at(values)
+    def at(self, values: Array, near: Point | None = None) -> Point:
+        """Cross-products are several times faster than QR, so they serve wherever they are safe."""
+        if near is None or near.newton is not None:
+            gram = self.run(values, _gram, np.add)
+            squares = gram.diagonal()
+            sizes = squares.tolist()
+            if min(sizes) > 1e-200 and sum(sizes) < 1e200:
+                with suppress(np.linalg.LinAlgError):
+                    triangle = np.linalg.cholesky(gram).T
+                    inverse = np.linalg.inv(triangle)
+                    if sum((squares @ inverse**2).tolist()) < _SOUND**2:
+                        newton = inverse[:-1, -1] / -inverse[-1, -1]
+                        return Point(values, triangle, np.sqrt(squares), sizes[-1], newton)
+        triangle = self.run(values, _triangle, _merged)
         norms = np.hypot.reduce(triangle, axis=0)
         return Point(values, triangle, norms, norms[-1] ** 2 if norms.max() < 1e290 else math.inf)
 
@@ -98,7 +112,7 @@ class Solver:
             if radius < math.inf and self._length(step, scales) > radius:
                 step = self._step(point, self.low < self.high, scales, radius)
             hoped = point.rss - point.rss_after(step)
-            trial = self.at(self._within(point.values + step))
+            trial = self.at(self._moved(point, step), point)
             blurred = abs(hoped) <= 4 * math.sqrt(point.rss) * rounding
             if not blurred and point.rss - trial.rss < 0.5 * hoped:
                 trial = self.projected(trial)
@@ -126,14 +140,25 @@ class Solver:
         for _ in range(3):  # a huge residual leaves few digits for the first answer
             if point.rss == math.inf or not movable.any():
                 break
-            before, trial = point, self.at(self._within(point.values + self._step(point, movable)))
+            before, trial = point, self.at(self._moved(point, self._step(point, movable)))
             point = trial if trial.rss < point.rss else point
             if point.rss > 1e-12 * before.rss:
                 break
         return point
 
+    def _moved(self, point: Point, step: Array) -> Array:
+        """A step to a bound lands exactly on it."""
+        values = point.values + step
+        for bound in (self.low, self.high) if self._bounded else ():
+            values = np.where(step == bound - point.values, bound, values)
+        return self._within(values)
+
     def _within(self, values: Array) -> Array:
-        return np.minimum(np.maximum(values, self.low), self.high)
+        return np.minimum(np.maximum(values, self.low), self.high) if self._bounded else values
+
+    @lazy
+    def _bounded(self) -> bool:
+        return any(map(math.isfinite, (*self.low.tolist(), *self.high.tolist())))
 
     def _length(self, step: Array, scales: Array) -> float:
         return math.hypot(*(step * scales)[~self.linear])
@@ -147,13 +172,18 @@ class Solver:
 
     def _finished(self, point: Point, step: Array) -> Outcome:
         """Take the last step, which is too small to change the Jacobian."""
-        last = point._replace(values=self._within(point.values + step), rss=point.rss_after(step))
+        last = point._replace(values=self._moved(point, step), rss=point.rss_after(step))
         return Outcome(last, True, self._is_exact(last))
 
     def _newton(self, point: Point) -> tuple[Array, float]:
         """The undamped step, and the norm of the change that it makes to the fitted values."""
-        step = self._step(point, self.low < self.high)
-        return step, math.hypot(*(point.triangle[:, :-1] @ step))
+        step = point.newton
+        if step is None or (self._bounded and not self._allows(point.values + step)):
+            step = self._step(point, self.low < self.high)
+        return step, math.hypot(*(point.triangle[:, :-1] @ step).tolist())
+
+    def _allows(self, values: Array) -> bool:
+        return bool(np.all((self.low < values) & (values < self.high)))
 
     def _step(
         self, point: Point, movable: Mask, scales: Array | None = None, radius: float = math.inf

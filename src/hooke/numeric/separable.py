@@ -93,10 +93,11 @@ class Separable:
         for column, slope in zip(slopes, self.slopes(values), strict=True):
             np.multiply(slope, self.root_weights, out=column)
         slopes[~np.isfinite(slopes)] = 0.0
+        whole = np.sqrt(_dot(slopes, slopes))
         for unit in units:
             slopes -= _dot(slopes, unit) * unit
         norms = np.sqrt(_dot(slopes, slopes))
-        norms[~((norms > 0) & (norms < np.inf))] = np.inf
+        norms[~((norms > 1e-12 * whole) & (norms < np.inf))] = np.inf
         scaled = np.nan_to_num(slopes / norms, copy=False, posinf=0.0, neginf=0.0)
         triangle = np.linalg.qr(np.concatenate([scaled, [residuals]]).transpose(1, 2, 0), mode="r")
         left, singular, right = np.linalg.svd(triangle[..., :-1], full_matrices=False)

@@ -15,10 +15,12 @@ from hooke.formula.tree import call, name
 from hooke.models.curve.fit import CurveFit
 from hooke.models.curve.recipe import CurveRecipe
 from hooke.models.curve.tracing import arguments_of, traced
+from hooke.models.grouped import groupable, run
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
 
 
+@groupable
 def curve(
     formula: str | Callable[..., Any],
     data: Data,
@@ -33,6 +35,8 @@ def curve(
     se: str = "auto",
     cluster: str | None = None,
     level: float = 0.95,
+    interval: str | None = None,
+    by: str | None = None,
     progress: bool | None = None,
 ) -> CurveFit:
     """Fit a curve by least squares, as in curve("y ~ a * exp(-k * t) + c", "data.csv").
@@ -44,7 +48,8 @@ def curve(
     bounds: as in {"k": (0, None)}.
     fixed: parameters to hold at known values.
     response: for a function, the column that it predicts; by default y, or the only other column.
-    weights, freq, sigma, se, cluster, level: as in `lm`.
+    interval: "wald" or "profile". By default Wald's, unless the profile shows that they mislead.
+    weights, freq, sigma, se, cluster, level, by: as in `lm`.
     """
     source = as_source(data)
     options: dict[str, Any] = {
@@ -59,14 +64,13 @@ def curve(
                 raise HookeError(f"{option}= puts {word} at {value:g}, outside its bounds.")
     weighting = Weighting(weights, freq, sigma, cluster)
     if callable(formula):
-        options |= _of_function(formula, response, source, weighting, options)
+        options |= _of_function(formula, response, source, [*weighting.columns, by or ""], options)
     elif response is not None:
         raise HookeError("response= is for a Python function. A formula has it before the ~.")
     else:
         options["formula"] = formula
-    fit: CurveFit = CurveRecipe(weighting=weighting, se=se, level=level, **options).run(
-        source, progress
-    )
+    recipe = CurveRecipe(weighting=weighting, se=se, level=level, interval=interval, **options)
+    fit: CurveFit = run(recipe, source, by, progress)
     return fit
 
 
@@ -103,7 +107,7 @@ def _of_function(
     function: Callable[..., Any],
     response: str | None,
     source: Source,
-    weighting: Weighting,
+    reserved: list[str],
     options: Mapping[str, Any],
 ) -> dict[str, Any]:
     """An argument's numeric default is its start; one with any other default is left alone."""
@@ -114,7 +118,7 @@ def _of_function(
     }
     words = list(defaults)
     if response is None:
-        used = {source.resolve(w) for w in (*words, *weighting.columns) if source.has(w)}
+        used = {source.resolve(w) for w in (*words, *reserved) if source.has(w)}
         others = [column for column in source.names if column not in used]
         if "y" not in others and len(others) != 1:
             raise HookeError('Say which column the function predicts, as in response="y".')

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hooke.formula.grammar import parse_expression
-from hooke.formula.tree import name, substitute
+from hooke.formula.tree import Node, matched
 from hooke.lazy import lazy
 from hooke.models.curve.law import FormulaLaw, Points
 from hooke.models.curve.problem import Problem
@@ -23,13 +23,34 @@ class Breaks:
     problem: Problem
 
     @lazy
-    def is_broken_line(self) -> bool:
+    def _roles(self) -> list[Node] | None:
+        """A broken line's intercept, slopes and break, each a parameter or a number."""
         law = self.problem.law
-        if not isinstance(law, FormulaLaw) or (len(law.parameters), len(law.input_names)) != (4, 1):
-            return False
-        words = map(name, ("intercept", "slope1", "slope2", "break", "x"))
-        own = dict(zip(words, map(name, (*law.parameters, *law.input_names)), strict=True))
-        return law.tree == substitute(parse_expression(SHAPES["broken_line"].expression), own)
+        if not isinstance(law, FormulaLaw):
+            return None
+        found = matched(parse_expression(SHAPES["broken_line"].expression), law.tree)
+        if found is None or [found["x"].value] != law.input_names:
+            return None
+        roles = [found[word] for word in ("intercept", "slope1", "slope2", "break")]
+        free = [role.value for role in roles if role.op != "number"]
+        return roles if sorted(map(str, free)) == sorted(law.parameters) else None
+
+    def exact(self, low: Array, high: Array) -> Array | None:
+        """The best broken line, if the curve is one and no bound on its lines is in the way."""
+        if self._roles is None:
+            return None
+        words = self.problem.law.parameters
+        at = [words.index(str(role.value)) if role.op == "name" else -1 for role in self._roles]
+        limits = np.array(
+            [
+                (low[j], high[j]) if j >= 0 else (role.value,) * 2
+                for j, role in zip(at, self._roles, strict=True)
+            ]
+        ).T
+        best = self.splits.best(*limits)
+        if best is None or np.any((limits[0] < limits[1]) & (best != best.clip(*limits))):
+            return None
+        return np.array([best[at.index(j)] for j in range(len(words))])
 
     @lazy
     def splits(self) -> Splits:
@@ -59,10 +80,9 @@ class Breaks:
 
     def starts(self, values: Array, low: Array, high: Array) -> list[Array]:
         """Starts from which the best optimum within these bounds should be reached."""
+        if (best := self.exact(low, high)) is not None:
+            return [best]
         again = self.problem.law.rough & (low < high)
-        if self.is_broken_line and (best := self.splits.best(low, high)) is not None:
-            if np.all((low[:3] == high[:3]) | ((low <= best) & (best <= high))[:3]):
-                return [best]
         if not again.any():
             return [values]
         sample = replace(self.problem.sample, low=low, high=high)

@@ -15,17 +15,17 @@ from hooke.formula.design import Rows
 from hooke.formula.grammar import parse_formula
 from hooke.formula.tree import quoted
 from hooke.inference.derive import Derived
-from hooke.inference.estimate import Estimate
+from hooke.inference.estimate import Estimate, wald_columns
 from hooke.inference.profile import profile_columns
 from hooke.inference.regression import RegressionFit
 from hooke.inference.sandwich import Covariance, Local
 from hooke.lazy import lazy, saved
-from hooke.models.curve.identification import about_unidentified, estimable
+from hooke.models.curve.identification import estimable
 from hooke.models.curve.law import Law, Points
 from hooke.models.curve.nested import test_nested
 from hooke.models.curve.problem import Problem
 from hooke.models.curve.profiles import Profiles
-from hooke.models.curve.recipe import CurveRecipe
+from hooke.models.curve.recipe import INTERVALS, CurveRecipe
 from hooke.numeric.arrays import Array, Mask, read_only
 from hooke.numeric.matrix import Matrix
 
@@ -36,7 +36,7 @@ _MOST_ROWS_PROBED = 100_000  # for curvature, which costs two refits for each pa
 class CurveFit(RegressionFit):
     saved_as: ClassVar[str] = "curve"
     title: ClassVar[str] = "Curve"
-    intervals: ClassVar[tuple[str, ...]] = ("wald", "profile")
+    intervals: ClassVar[tuple[str, ...]] = INTERVALS
 
     recipe: CurveRecipe
     parameters: tuple[str, ...]
@@ -105,27 +105,28 @@ class CurveFit(RegressionFit):
 
     # Estimates
 
-    @lazy
-    def se(self) -> Array:
-        """The parameters' standard errors; NaN for one that is unidentified or on a bound."""
-        return read_only(self.errors_under(self.covariance))
+    def _spreads(self, covariance: Covariance) -> Array:
+        """Standard errors as if there were no bounds."""
+        return np.where(self.basis.kept, super().errors_under(covariance), np.nan)
 
     def errors_under(self, covariance: Covariance) -> Array:
-        return np.where(self.on_bound, np.nan, super().errors_under(covariance))
+        return np.where(self.on_bound, np.nan, self._spreads(covariance))
 
     def automatic_covariance(self) -> Covariance:
-        judged = np.any(self.basis.kept & ~self.on_bound)
+        judged = np.any(self.basis.kept & ~self.on_bound) and self.recipe.interval != "profile"
         return super().automatic_covariance() if judged else self.classical
 
     @lazy
     def _profiles(self) -> Profiles:
-        errors = super().errors_under(self.classical)
+        errors = self._spreads(self.classical)
         known = self.rss, self.dispersion, float(self.classical.df[0])
         return Profiles(self.problem(), self.values, self.basis, errors, *known)
 
     @saved
     def usual_method(self) -> str:
-        """ "profile" if Wald's intervals would mislead, else "wald"."""
+        """Unless the user chose: the profile where Wald's intervals would mislead."""
+        if self.recipe.interval is not None:
+            return self.recipe.interval
         if self.exact or self.covariance.method != "classical" or not self.dispersion > 0:
             return "wald"
         irregular = np.any((self.on_bound | self.law.rough) & self.basis.kept)
@@ -134,7 +135,9 @@ class CurveFit(RegressionFit):
         return "profile" if curved else "wald"
 
     def estimates(self, level: float, interval: str | None) -> Table:
-        wald = dict(super().estimates(level, interval))
+        errors = self._spreads(self.covariance)
+        wald = wald_columns(self.terms, self.coef, errors, self.covariance.df, level)
+        wald["std_error"] = self.se
         low, high = self.recipe.limits(self.parameters)
         wald |= {"low": np.maximum(wald["low"], low), "high": np.minimum(wald["high"], high)}
         if (interval or self.usual_method) == "wald" or self.exact or not self.dispersion > 0:
@@ -191,11 +194,12 @@ class CurveFit(RegressionFit):
             lines.append(f"Fixed: {listing(held, 100)}.")
         low, _ = recipe.limits(self.parameters)
         for j in np.flatnonzero(self.on_bound & self.basis.kept):
+            side = "lower" if self.values[j] == low[j] else "upper"
             lines.append(
-                f"{self.parameters[j]} is on its {'lower' if self.values[j] == low[j] else 'upper'} "
-                f"bound, {self.values[j]:.10g}, so it has no standard error."
+                f"{self.parameters[j]} is on its {side} bound, {self.values[j]:.10g}, so it has no "
+                "standard error."
             )
-        lines += [*about_unidentified(self.parameters, self.values, self.basis), *self.notes]
+        lines += self.notes
         method = "Intervals and tests are Wald's."
         if self.usual_method == "profile":
             method = "Intervals and tests are from the profile of the sum of squares."

@@ -28,7 +28,7 @@ class FunctionLaw(Law):
         self.function, self.predictors, self.fixed = function, predictors, fixed
         self.parameters = parameters
         self.linear = np.zeros(len(parameters), dtype=bool)
-        self.rough = self.linear.copy()
+        self.rough = self.steps = self.linear.copy()
 
     def inputs(self, columns: Mapping[str, Any]) -> list[Array]:
         return [numbers(name(word), columns) for word in self.predictors]

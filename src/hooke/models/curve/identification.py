@@ -1,13 +1,12 @@
 """Which parameters the data determine, from the Jacobian at the optimum."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from hooke import text
 from hooke.errors import listing
 from hooke.formula.tree import quoted
-from hooke.numeric.arrays import Array, Mask
+from hooke.models.curve.problem import Problem
+from hooke.numeric.arrays import Array, Indices, Mask
 from hooke.numeric.least_squares import Basis
 from hooke.numeric.nonlinear import Point
 
@@ -40,29 +39,51 @@ def estimable(gradient: Array, null: Array) -> bool:
     return bool(np.all(np.abs(gradient @ null) <= 1e-6 * (np.abs(gradient) @ np.abs(null))))
 
 
-def about_unidentified(parameters: Sequence[str], values: Array, basis: Basis) -> list[str]:
-    lost = np.flatnonzero(~basis.kept)
+def about_unidentified(problem: Problem, values: Array, basis: Basis) -> list[str]:
+    law = problem.law
+    lost = np.flatnonzero(~basis.kept & ~law.steps)
+    notes = []
+    if len(steps := np.flatnonzero(law.steps)):
+        notes.append(
+            f"The curve jumps with {listing(law.parameters[j] for j in steps)}, so there is no "
+            "standard error, and nearby values fit as well."
+        )
     if not len(lost):
-        return []
-    words, own = [quoted(parameters[j]) for j in lost], values[lost]
-    example = listing(f"{word} = {text.number(v, 6)}" for word, v in zip(words, own, strict=True))
-    if len(lost) == basis.null.shape[1]:
-        return [
-            f"The data do not determine {listing(words)}: a small change leaves every fitted "
-            f"value as it is, so there is no standard error. Predictions use {example}."
-        ]
-    known = "only a combination of them is identified"
-    if len(lost) == 2:
-        a, b = own
-        forms = {"*": (a * b, b, a), "+": (a + b, 1, 1), "-": (a - b, 1, -1)}
-        if b:
-            forms["/"] = a / b, b, -a
-        for sign, (value, *gradient) in forms.items():
-            if any(gradient) and estimable(np.array(gradient), basis.null[lost]):
-                known = f"only {words[0]}{sign}{words[1]} = {text.number(value, 7)} is identified"
-                break
-    return [
-        f"The data cannot tell {listing(words)} apart: {known}. Give fixed= for "
-        f"{'one' if basis.null.shape[1] == 1 else basis.null.shape[1]} of them. "
-        f"Predictions use {example}."
-    ]
+        return notes
+    words = [quoted(law.parameters[j]) for j in lost]
+    example = listing(
+        f"{w} = {text.number(v, 6)}" for w, v in zip(words, values[lost], strict=True)
+    )
+    surplus = basis.null.shape[1] - len(steps)
+    cause = (
+        f"The data do not determine {listing(words)}: a small change leaves every fitted value as "
+        "it is, so there is no standard error."
+    )
+    if len(lost) > surplus:
+        known = len(lost) == 2 and _combination(problem, values, lost)
+        cause = (
+            f"The data cannot tell {listing(words)} apart: only "
+            f"{known or 'a combination of them'} is identified. Give fixed= for "
+            f"{'one' if surplus == 1 else surplus} of them."
+        )
+    return [*notes, f"{cause} Predictions use {example}."]
+
+
+def _combination(problem: Problem, values: Array, pair: Indices) -> str | None:
+    """The product, quotient, sum or difference of two parameters, if the curve rests on it alone."""
+    law, inputs, (a, b) = problem.law, problem.glance.points.inputs, values[pair]
+    curve, step = law.curve(inputs, values), abs(a) + abs(b)
+    for sign, value, elsewhere in (
+        ("*", a * b, (2 * a, b / 2)),
+        ("/", a / b, (2 * a, 2 * b)),
+        ("+", a + b, (a + step, b - step)),
+        ("-", a - b, (a + step, b + step)),
+    ):
+        moved = values.copy()
+        moved[pair] = elsewhere
+        if (a * b or sign in "+-") and np.abs(
+            law.curve(inputs, moved) - curve
+        ).max() <= 1e-10 * np.abs(curve).max():
+            first, second = (quoted(law.parameters[j]) for j in pair)
+            return f"{first}{sign}{second} = {text.number(value, 7)}"
+    return None

@@ -1,5 +1,6 @@
 """A curve as a function of its parameters, with its slopes."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -7,13 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hooke.formula.calculus import derivative, linear_names, rough_names
+from hooke.formula.calculus import ZERO, derivative, linear_names, rough_names
 from hooke.formula.design import Design, Rows
 from hooke.formula.evaluate import numbers
 from hooke.formula.program import Program
 from hooke.formula.tree import Node, constant, name, names_in, substitute
 from hooke.lazy import lazy
 from hooke.numeric.arrays import Array, Mask
+
+_PIECE = 16_384  # rows at once, so that a formula's intermediate values stay in the cache
 
 
 class Points(NamedTuple):
@@ -40,6 +43,7 @@ class Law(ABC):
     parameters: tuple[str, ...]
     linear: Mask
     rough: Mask  # the curve has a corner or a step in these
+    steps: Mask  # it has only steps in these, and no slope
     tolerance: float  # how nearly dependent its slopes must be to count as dependent
 
     @abstractmethod
@@ -65,12 +69,14 @@ class Law(ABC):
 
     def linearized(self, points: Points, values: Array) -> Array:
         """(parameters + 1, points): the Jacobian, then the residuals, both unweighted."""
-        curve, *slopes = self.with_slopes(points.inputs, values, "all")
-        columns = np.empty((len(slopes) + 1, len(points.y)))
-        for row, slope in enumerate(slopes):
-            columns[row] = slope
-        np.subtract(points.y, curve, out=columns[-1])
-        if np.isnan(columns.min(initial=0.0)):
+        columns = np.empty((len(values) + 1, len(points.y)))
+        for first in range(0, len(points.y), _PIECE):
+            rows = slice(first, first + _PIECE)
+            curve, *slopes = self.with_slopes([x[rows] for x in points.inputs], values, "all")
+            for row, slope in enumerate(slopes):
+                columns[row, rows] = slope
+            np.subtract(points.y[rows], curve, out=columns[-1, rows])
+        if math.isnan(columns.min(initial=0.0)):
             # Where the curve itself has a value, 0 × inf is a limit such as dose 0, and is flat.
             columns[:-1][np.isnan(columns[:-1]) & np.isfinite(columns[-1])] = 0.0
         return columns
@@ -94,6 +100,8 @@ class FormulaLaw(Law):
         linear, rough = linear_names(self.tree, parameters), rough_names(self.tree)
         self.linear = np.array([word in linear for word in parameters])
         self.rough = np.array([word in rough for word in parameters])
+        flat = [derivative(self.tree, word) == ZERO for word in parameters]
+        self.steps = self.rough & flat
         self._programs: dict[str, Program] = {}
 
     def _abridged(self, node: Node) -> Node:

@@ -47,16 +47,12 @@ class Finder:
 
     def find(self, start: Array) -> Optimum:
         """`start` has NaN where no value was given."""
-        problem, law = self.problem, self.problem.law
-        if (
-            self._breaks.is_broken_line
-            and not np.isfinite([problem.low[:3], problem.high[:3]]).any()
-        ):
-            return self.again(start)
+        problem = self.problem
+        if (line := self._breaks.exact(problem.low, problem.high)) is not None:
+            return self.again(line)
         own = self._from_start(start)
-        if own is not None and own.basis is not None and not law.rough.any():
-            if law.linear.all() or not problem.glance.leaves_a_pattern(own.values):
-                return self._tidied(own, start)
+        if own is not None and own.basis is not None and not self._may_be_local(own):
+            return self._tidied(own, start)
         found = self._searched(start)
         if own is not None and own.basis is not None:
             if not self._is_lower(found, own):
@@ -101,6 +97,12 @@ class Finder:
                 return None
             start = near.point.values
         return self._checked(problem, start)
+
+    def _may_be_local(self, found: Optimum) -> bool:
+        law = self.problem.law
+        if law.linear.all():
+            return False
+        return bool(law.rough.any()) or self.problem.glance.leaves_a_pattern(found.values)
 
     def _searched(self, start: Array) -> Optimum:
         problem, sample = self.problem, self.problem.sample
@@ -147,7 +149,7 @@ class Finder:
         return one.rss**0.5 < other.rss**0.5 * (1 - 1e-7) - rounding and not other.outcome.exact
 
     def _checked(self, problem: Problem, start: Array) -> Optimum:
-        """An optimum at which parameters lose an effect that they have elsewhere is only a limit."""
+        """A point at which parameters lose an effect that they have elsewhere is only a limit."""
         outcome = problem.solve(start)
         if not outcome.converged:
             return Optimum(outcome, None)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,14 +13,13 @@ from hooke.formula.model_data import ModelData
 from hooke.lazy import lazy
 from hooke.models.curve.law import Law, Points
 from hooke.numeric.arrays import Array, Mask
-from hooke.numeric.nonlinear import Outcome, Solver, merge_triangles, triangle_of
+from hooke.numeric.nonlinear import Outcome, Solver
 from hooke.numeric.random import stream, uniform
 from hooke.numeric.separable import Separable
 
 T = TypeVar("T")
 
 SAMPLED = 4_096
-_PIECE = 16_384  # rows at once, so that a formula's intermediate values stay in the cache
 
 
 @dataclass(frozen=True)
@@ -47,13 +45,11 @@ class Problem:
             return work(self.rows)
         law, design = self.law, self.rows.design
 
-        def in_pieces(rows: Rows) -> T:
+        def on_block(rows: Rows) -> T:
             with np.errstate(all="ignore"):
-                points = law.points(design, rows)
-                starts = range(0, rows.size, _PIECE)
-                return reduce(merge, (work(points.take(slice(i, i + _PIECE))) for i in starts))
+                return work(law.points(design, rows))
 
-        return self.rows.reduce(in_pieces, merge)
+        return self.rows.reduce(on_block, merge)
 
     @lazy
     def sample(self) -> "Problem":
@@ -99,13 +95,10 @@ class Problem:
             n = self.rows.source.n_rows or self.rows.tally.n_rows
         size = float(np.hypot.reduce(points.weighted(points.y))) * (n / len(points.y)) ** 0.5
 
-        def triangle_at(values: Array) -> Array:
-            return self.reduce(
-                lambda part: triangle_of(part.weighted(law.linearized(part, values))),
-                merge_triangles,
-            )
+        def run(values: Array, summarize: Callable[[Array], T], merge: Callable[[T, T], T]) -> T:
+            return self.reduce(lambda p: summarize(p.weighted(law.linearized(p, values))), merge)
 
-        return Solver(triangle_at, law.linear, self.low, self.high, n, size, law.tolerance)
+        return Solver(run, law.linear, self.low, self.high, n, size, law.tolerance)
 
     def holding(self, held: Mask, values: Array) -> Solver:
         low, high = np.where(held, values, self.low), np.where(held, values, self.high)

@@ -65,6 +65,8 @@ class Profiles:
             best = min(points, key=lambda point: point.rss)
             if best.rss < math.inf:
                 trace[value] = best.values
+            elif value == 0 != estimate:  # as for a width, which can only tend to zero
+                return rise(1e-9 * estimate)
             return best.rss - self.rss
 
         bounds = float(problem.low[j]), float(problem.high[j])

@@ -1,7 +1,7 @@
 """How a curve was asked for."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -10,7 +10,15 @@ import numpy as np
 
 from hooke import text
 from hooke.data.source import Source
-from hooke.errors import DataError, FitError, FormulaError, HookeError, listing, suggestion
+from hooke.errors import (
+    DataError,
+    FitError,
+    FormulaError,
+    HookeError,
+    check_choice,
+    listing,
+    suggestion,
+)
 from hooke.formula.design import Design
 from hooke.formula.grammar import parse_formula
 from hooke.formula.model_data import ModelData
@@ -20,6 +28,7 @@ from hooke.inference import codec
 from hooke.inference.fit import Fit
 from hooke.inference.recipe import Recipe, literal
 from hooke.models.curve.function_law import FunctionLaw
+from hooke.models.curve.identification import about_unidentified
 from hooke.models.curve.law import Law, formula_law
 from hooke.models.curve.names import columns_among, in_order, misspellings
 from hooke.models.curve.optimum import Finder
@@ -31,6 +40,7 @@ from hooke.numeric.arrays import Array
 if TYPE_CHECKING:
     from hooke.models.curve.fit import CurveFit
 
+INTERVALS = ("wald", "profile")
 MAX_PARAMETERS = 100
 _LARGEST = 1e150  # a variance must stay finite
 
@@ -66,19 +76,27 @@ class CurveRecipe(Recipe):
     start: Mapping[str, float] = field(default_factory=dict)
     bounds: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)
     fixed: Mapping[str, float] = field(default_factory=dict)
+    interval: str | None = None
     arguments: tuple[str, ...] = ()  # of a Python function, in order
     opaque: bool = False  # no formula can say that function, so `formula` is only a call to it
     python: Callable[..., Any] | None = field(default=None, metadata=codec.UNSAVED)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.interval is not None:
+            check_choice("interval", self.interval, INTERVALS)
 
     def options(self) -> dict[str, Any]:
         own = ("arguments", "opaque", "python")
         return {option: value for option, value in super().options().items() if option not in own}
 
-    def call(self, formula: str | None = None, **changes: Any) -> str:
-        if not self.opaque or formula is not None:
-            return super().call(formula, **changes)
+    def call(
+        self, formula: str | None = None, *, function: str = "", data: str = "data", **changes: Any
+    ) -> str:
         response, right = parse_formula(self.formula)
-        written = super().call(response=str(response), **changes)
+        if not self.opaque or formula is not None:
+            return super().call(formula, function=function, data=data, **changes)
+        written = super().call(function=function, data=data, response=str(response), **changes)
         return written.replace(literal(self.formula), str(right.value), 1)
 
     def terms(self, source: Source) -> Terms:
@@ -135,10 +153,16 @@ class CurveRecipe(Recipe):
             )
         return FunctionLaw(self.python, design.predictors, free, self.fixed)
 
-    def limits(self, parameters: tuple[str, ...] | list[str]) -> tuple[Array, Array]:
+    def limits(self, parameters: Sequence[str]) -> tuple[Array, Array]:
         pairs = [self.bounds.get(word, (None, None)) for word in parameters]
         low = [-math.inf if pair[0] is None else pair[0] for pair in pairs]
         return np.array(low), np.array([math.inf if pair[1] is None else pair[1] for pair in pairs])
+
+    def _hints(self, parameters: Sequence[str], data: ModelData) -> list[str]:
+        """For those that the user wrote, and gave no start or bounds."""
+        written, declared = _sides(self.formula)[2], (*self.start, *self.bounds)
+        suspects = [word for word in parameters if word in written and word not in declared]
+        return misspellings(suspects, data.source, data.design.columns) if suspects else []
 
     def fit_data(self, data: ModelData, like: Fit | None) -> "CurveFit":
         from hooke.models.curve.fit import CurveFit
@@ -161,7 +185,7 @@ class CurveRecipe(Recipe):
                 else:
                     found = finder.find(np.array([self.start.get(w, math.nan) for w in words]))
         except (FitError, DataError) as error:
-            if like is None and (hints := misspellings(words, data.source, design.columns)):
+            if hints := self._hints(words, data):
                 raise type(error)(" ".join([str(error), *hints])) from None
             raise
         basis, notes = found.basis, found.notes
@@ -171,17 +195,17 @@ class CurveRecipe(Recipe):
                 "A parameter or its error is too large for 64-bit arithmetic. If a predictor lies "
                 "far from zero, subtract its origin in the formula."
             )
-        if like is None:
-            suspects = words if not basis.kept.all() else [w for w in words if data.source.has(w)]
-            undeclared = [w for w in suspects if w not in (*self.start, *self.bounds)]
-            if undeclared:
-                notes += tuple(misspellings(undeclared, data.source, design.columns))
+        if not basis.kept.all():
+            with np.errstate(all="ignore"):
+                notes += tuple(about_unidentified(finder.problem, found.values, basis))
+        doubtful = ~(basis.kept | law.steps) | [data.source.has(word) for word in words]
+        notes += tuple(self._hints([words[j] for j in np.flatnonzero(doubtful)], data))
         fit = CurveFit(
             recipe=self,
             design=design,
             tally=data.tally,
             attached=data,
-            coef=np.where(basis.kept, found.values, np.nan),
+            coef=np.where(basis.kept | law.steps, found.values, np.nan),
             basis=basis,
             rss=found.rss,
             exact=found.outcome.exact,

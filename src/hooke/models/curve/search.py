@@ -39,7 +39,7 @@ class Search:
         self.batch: Separable = problem.separable(self.random.permutation(order)[:rows])
 
     def drawn(self, held: Array, count: int, scales: Scales | None = None) -> Array:
-        """`held` has NaN for what is to be drawn. A draw out of bounds is replaced by one within."""
+        """`held` has NaN for what is to be drawn. Every draw lies within the bounds."""
         low, high = self.problem.low, self.problem.high
         values = draw(self.law, scales or self.scales, np.tile(held, (count, 1)), self.random)
         share = self.random.uniform(size=values.shape)
@@ -93,7 +93,7 @@ class Search:
         return self.batch.refined(starts, _STEPS) if len(starts) else scored
 
     def _variants(self, best: Array) -> list[Array]:
-        """The best start with one term, or one parameter, drawn to suit what it left unexplained."""
+        """The best start with a term or a parameter drawn again, to suit what it left over."""
         others, groups = self.law.chosen("others"), groups_of(self.law)
         if len(others) < 2:
             return []

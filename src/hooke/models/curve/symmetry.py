@@ -1,6 +1,7 @@
 """A choice among parameters that give one curve: signs, phases, and the order of like terms."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -12,7 +13,7 @@ from hooke.models.curve.draws import WAVES
 from hooke.models.curve.law import FormulaLaw, Law
 from hooke.models.curve.problem import Problem
 from hooke.models.curve.search import groups_of
-from hooke.numeric.arrays import Array
+from hooke.numeric.arrays import Array, Mask
 
 _MOST_ROUNDS = 30
 _ROWS = 200
@@ -24,8 +25,9 @@ def tidied(problem: Problem, values: Array, start: Array, positive: Sequence[Nod
     `start` has NaN where none was given. The expressions in `positive` count the most.
     """
     law, points = problem.law, problem.points
-    rows = slice(None, None, max(len(points.y) // _ROWS, 1) | 1)
-    phases, groups, given = _phases(law), groups_of(law), ~np.isnan(start) & ~law.linear
+    (phases, groups), given = _structure(law), ~np.isnan(start) & ~law.linear
+    if not _exchanges(groups) and _is_near(values, start, phases, law.linear):
+        return values
     signed = np.where(law.linear, 1.0, 2.0)
     signed[phases] = 0.0
     signed[law.linear & (start < 0)] = -1.0
@@ -47,6 +49,7 @@ def tidied(problem: Problem, values: Array, start: Array, positive: Sequence[Nod
     near = given.any() and not np.any(values * start < 0)
     if not moves or (near and min(map(untidiness, moves)) >= untidiness(values)):
         return values
+    rows = slice(None, None, max(len(points.y) // _ROWS, 1) | 1)
     inputs = points.take(rows).inputs
     curve = np.broadcast_to(law.curve(inputs, values), points.y[rows].shape)
     target = problem.with_points(points.take(rows)._replace(y=curve, root_weights=None)).separable()
@@ -58,6 +61,18 @@ def tidied(problem: Problem, values: Array, start: Array, positive: Sequence[Nod
             break
         values = best
     return values
+
+
+def _is_near(values: Array, start: Array, phases: list[int], linear: Mask) -> bool:
+    """Whether each nonlinear parameter kept its start's sign, and each phase its quarter turn."""
+    same = (values * start > 0) | linear
+    same[phases] = np.abs(values - start)[phases] < np.pi / 2
+    return bool(same.all())
+
+
+@lru_cache(maxsize=64)
+def _structure(law: Law) -> tuple[list[int], list[list[int]]]:
+    return _phases(law), groups_of(law)
 
 
 def _phases(law: Law) -> list[int]:

@@ -39,8 +39,11 @@ class Terms:
 
     def formula(self, terms: Iterable[Sequence[int]] | None = None) -> str:
         """The formula with every term spelt out, or with only `terms`."""
-        parts = [self.spelling(term) for term in (self.terms if terms is None else terms)]
-        parts += [f"offset({offset})" for offset in self.offsets]
+        return self.formula_with(map(self.spelling, self.terms if terms is None else terms))
+
+    def formula_with(self, spelt: Iterable[str]) -> str:
+        """The same response, intercept and offsets, with other terms."""
+        parts = [*spelt, *(f"offset({offset})" for offset in self.offsets)]
         right = parts if self.intercept else ["0", *parts]
         return f"{self.response or ''} ~ {' + '.join(right) or '1'}".strip()
 

@@ -140,8 +140,9 @@ class RegressionFit(ParametricFit):
         return examine_spread(self.linearization())
 
     def automatic_covariance(self) -> Covariance:
-        return (not self.dispersion_is_known and self.robust_if_needed()) or self.classical
+        return (not self.dispersion_is_known and self.robust_if_needed) or self.classical
 
+    @lazy
     def robust_if_needed(self) -> Covariance | None:
         """Robust errors, if the data reject constant variance and that changes the answer."""
         if not ((test := self.spread_test).trend or test.outward):

@@ -16,6 +16,7 @@ from hooke.numeric.arrays import Array
 _SPREAD_MATTERS = 0.04  # of the variation in |residual|: a spread that varies by about half
 _CORRELATION_MATTERS = 0.2  # which makes a mean's error 22% too small
 _SKEW_MATTERS, _HEAVY_MATTERS, _LIGHT_MATTERS = 0.8, 2.0, -1.0
+_FEWEST_TO_TELL = 50  # with fewer rows, a stray one and a skew look alike
 _MOST_RANKED = 5_000  # beyond this many rows, a size that matters is evidence enough
 
 
@@ -26,7 +27,7 @@ def variance_finding(fit: RegressionFit, shape: Shape) -> list[Finding]:
     if switched:
         test = fit.spread_test
     elif not (test.trend or test.outward) or (
-        not test.share > _SPREAD_MATTERS and (amended or fit.robust_if_needed() is None)
+        not test.share > _SPREAD_MATTERS and (amended or fit.robust_if_needed is None)
     ):
         return []
     p = text.p_clause(min(test.p_trend, test.p_outward))
@@ -94,7 +95,11 @@ def residual_findings(
     if not fit.is_least_squares or shape.findings:
         return _serial(fit, sums)
     rest = sums.values[np.argsort(-np.abs(sums.values))[outliers:]]
-    if 0 < outliers <= 2 and len(rest) and not _form(np.vander(rest, 5, True).sum(axis=0))[0]:
+    if (
+        0 < outliers <= 2
+        and len(rest) >= _FEWEST_TO_TELL
+        and not _form(np.vander(rest, 5, True).sum(axis=0))[0]
+    ):
         return _serial(fit, sums)
     return _serial(fit, sums) + _not_normal(fit, sums, unequal)
 

@@ -17,7 +17,7 @@ from hooke.inference.derive import Derived
 from hooke.inference.estimate import Estimate, critical_value
 from hooke.inference.fit import Columns
 from hooke.inference.linear_predictor import LinearPredictorFit
-from hooke.inference.result import Result
+from hooke.inference.result import Finding, Result
 from hooke.inference.sandwich import SATURATED, Covariance, Local
 from hooke.inference.scores import binary_scores
 from hooke.inference.spread import VarianceFunction
@@ -227,6 +227,11 @@ class GeneralizedFit(LinearPredictorFit):
 
     def statistics(self) -> dict[str, Any]:
         return deviance.statistics(self)
+
+    def find_faults(self) -> Sequence[Finding]:
+        from hooke.models.glm.checks import findings
+
+        return findings(self)
 
     def test_terms(self, kind: int) -> tuple[Table, list[str]]:
         return deviance.test_terms(self, kind)

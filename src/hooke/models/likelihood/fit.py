@@ -16,8 +16,10 @@ from hooke.inference.derive import Derived
 from hooke.inference.estimate import TABLE_COLUMNS, Estimate, estimates_grid
 from hooke.inference.parametric import ParametricFit
 from hooke.inference.profile import Profile
+from hooke.inference.result import Finding
 from hooke.inference.sandwich import Covariance, Local, clustered
 from hooke.lazy import lazy, saved
+from hooke.models.likelihood.checks import findings
 from hooke.models.likelihood.custom import guarded
 from hooke.models.likelihood.maximize import Optimum, maximize
 from hooke.models.likelihood.nested import likelihood_ratio_tests
@@ -40,6 +42,7 @@ class LikelihoodFit(ParametricFit):
 
     saved_as: ClassVar[str] = "mle"
     title: ClassVar[str] = "Maximum likelihood"
+    checks_itself: ClassVar[bool] = True
     intervals: ClassVar[tuple[str, ...]] = ("profile", "wald")
 
     recipe: LikelihoodRecipe
@@ -290,6 +293,9 @@ class LikelihoodFit(ParametricFit):
             "estimator": "map" if self.is_posterior else "mle",
         }
 
+    def find_faults(self) -> Sequence[Finding]:
+        return findings(self)
+
     def summary(self) -> text.Summary:
         title = "Maximum a posteriori" if self.is_posterior else self.title
         return replace(super().summary(), title=f"{title}: {self.formula}")
@@ -328,7 +334,7 @@ class LikelihoodFit(ParametricFit):
             return f"{name} is infinite: {_LIMITS.get(name, 'the limit')} fits as well."
         if not self._at_data[term]:
             return f"{name} lies on its bound, so it has no standard error."
-        solved = ("uniform", "exponential", "scipy.uniform", "scipy.expon", "scipy.pareto")
+        solved = ("uniform", "exponential",  "scipy.expon", "scipy.pareto")
         exact = self.recipe.distribution in solved and not (self.n_censored or self.is_posterior)
         return (
             f"{name} is set by an extreme value, so it has no standard error, and its interval is "

@@ -144,6 +144,10 @@ def _read(
     is_table = isinstance(x, Mapping | Source | os.PathLike) or hasattr(x, "columns")
     if data is None and is_table:
         x, data = None, x
+    if isinstance(x, str) and (
+        isinstance(data, list | tuple) or len(getattr(data, "shape", ())) == 1
+    ):
+        data = data if getattr(getattr(data, "dtype", None), "names", None) else {x: data}
     if data is not None:
         source = as_source(data)
         for option, value in given.items():
@@ -179,7 +183,9 @@ def _for_model(
         name = model if family is None else family.name
     elif stats is not None and isinstance(model, stats.rv_continuous | stats.rv_discrete):
         name = f"scipy.{model.name}"
-        if model is not getattr(stats, model.name, None):
+        if model is stats.uniform:  # whose two ends have an exact treatment
+            name = "uniform"
+        elif model is not getattr(stats, model.name, None):
             name, changes["given_model"] = f"scipy.{type(model).__name__}", model
     elif callable(model) and not isinstance(model, type):
         name = getattr(model, "__name__", "").strip("<>").replace("lambda", "") or "loglik"

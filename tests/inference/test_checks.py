@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from support import shared
+
+import hooke as hk
+from benchmarks.studies.checks import CORRECT, FAULTS, detections, false_alarms
+
+
+def by_name(fit):
+    return {finding.name: finding for finding in fit.checks()}
+
+
+def run(remedy, data):
+    return eval(remedy, {"hk": hk, "data": data})  # noqa: S307 - our own code, as a user would paste it
+
+
+def test_the_spring_passed_its_elastic_limit():
+    distance, mass = hk.read(shared("textbook/springData.txt"))
+    data = {"distance": distance, "force": 9.81 * mass}
+    fit = hk.lm("distance ~ force", data)
+    assert fit.derive("1 / force").value == pytest.approx(21.537, abs=5e-4)
+    assert "bend in force" in str(fit)
+    mended = run(by_name(fit)["curvature"].remedy, data)
+    assert np.isclose(mended.coef, 7.0, atol=5e-4).any()
+
+
+def test_advertising():
+    found = by_name(hk.lm("Sales ~ TV + Radio + Newspaper", shared("textbook/Advertising.csv")))
+    assert "in TV " in found["curvature"].message
+    assert "TV:Radio" in found["interaction"].message
+    assert "Row 131 " in found["influential_rows"].message
+    assert "Cook's distance 0.273" in found["influential_rows"].message
+
+
+@pytest.mark.parametrize("name", CORRECT)
+def test_correct_models_seldom_alarm(name):
+    assert false_alarms(name, 30, 120) <= 0.10
+    assert false_alarms(name, 1000, 20) <= 0.10
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_found_and_its_remedy_runs(name):
+    n = 60 if name == "too many parameters" else 1000
+    assert detections(name, n, 10) >= 0.9
+    fit = FAULTS[name][0](np.random.default_rng(1), n, False)
+    for finding in fit.checks():
+        assert finding.remedy in str(fit)
+        assert str(run(finding.remedy, fit.data.source))
+
+
+@pytest.mark.parametrize(
+    "name", ["curvature", "interaction", "collinearity", "outlier", "overdispersion"]
+)
+def test_the_remedy_mends_the_fault(name):
+    make, names = FAULTS[name]
+    fit = make(np.random.default_rng(2), 1000, False)
+    remedy = next(finding.remedy for finding in fit.checks() if finding.name in names)
+    assert not names & set(by_name(run(remedy, fit.data.source)))
+
+
+def test_a_trifle_raises_nothing_however_many_rows_show_it():
+    rng = np.random.default_rng(0)
+    x, z, noise = rng.normal(size=(3, 200_000))
+    y = x + 0.03 * x**2 + 0.03 * x * z + noise * (1 + 0.03 * z) + 0.02 * noise**2
+    assert hk.lm("y ~ x + z", {"x": x, "z": z, "y": y}).checks() == []
+
+
+def test_one_curve_and_one_pair_are_found_among_many_predictors():
+    rng = np.random.default_rng(0)
+    data = {f"x{j}": rng.normal(5, 2, 3000) for j in range(25)} | {
+        "g": rng.choice(list("abc"), 3000)
+    }
+    data["y"] = (
+        0.08 * data["x17"] ** 2 + 0.4 * data["x3"] * (data["g"] == "c") + rng.normal(size=3000)
+    )
+    found = by_name(hk.lm("y ~ .", data))
+    assert set(found) == {"curvature", "interaction"}
+    assert "in x17 " in found["curvature"].message and "x3:g" in found["interaction"].message
+
+
+def test_a_polynomial_is_not_collinear_with_itself():
+    x, z, noise = np.random.default_rng(0).uniform(10, 12, (3, 200))
+    fit = hk.lm("y ~ x * z + I(x^2) + I(x^3)", {"x": x, "z": z, "y": x + noise})
+    assert "collinearity" not in by_name(fit)
+
+
+def test_variance_inflation_of_a_factor_and_a_number():
+    rng = np.random.default_rng(0)
+    g = rng.integers(0, 3, 300)
+    x = g + rng.normal(size=300) / 8
+    within = sum(np.sum((x[g == k] - x[g == k].mean()) ** 2) for k in range(3))
+    inflation = 300 * x.var() / within  # 1 / (1 - R²); the factor has its square root
+    fit = hk.lm("y ~ x + factor(g)", {"x": x, "g": g, "y": rng.normal(size=300)})
+    assert f"x ({inflation:.3g}), g ({inflation**0.5:.2f})" in by_name(fit)["collinearity"].message
+
+
+@pytest.mark.parametrize("block_rows", [None, 7])
+def test_rows_keep_their_numbers_when_others_are_dropped(block_rows):
+    x, y = np.random.default_rng(0).normal(size=(2, 80))
+    y[[3, 9]], y[41] = np.nan, 12
+    with hk.configure(block_rows=block_rows):
+        assert "Row 42 " in by_name(hk.lm("y ~ x", {"x": x, "y": y}))["influential_rows"].message
+    assert 42 not in hk.lm("y ~ x", hk.without({"x": x, "y": y}, 42)).rows()["row"]
+
+
+def test_estimated_weights_halve_the_robust_interval_and_still_cover():
+    rng = np.random.default_rng(0)
+    ratios, covered = [], []
+    for _ in range(100):
+        x = rng.lognormal(size=100)
+        data = {"x": x, "y": 1 + 2 * x + x * rng.normal(size=100)}
+        weighted, robust = (
+            hk.lm("y ~ x", data, **o)["x"] for o in ({"weights": "estimate"}, {"se": "robust"})
+        )
+        ratios.append((weighted.high - weighted.low) / (robust.high - robust.low))
+        covered.append(weighted.low <= 2 <= weighted.high)
+    assert np.median(ratios) < 0.55
+    assert np.mean(covered) >= 0.9

@@ -64,6 +64,17 @@ def integers(key: Key, positions: ArrayLike, below: ArrayLike) -> Indices:
     return (uniform(key, positions) * np.asarray(below)).astype(np.int64)
 
 
+def unpacked(words: Bits, n: int) -> Indices:
+    """The first n bits along the last axis, as bytes that are 0 or 1."""
+    packed = np.ascontiguousarray(words, dtype="<u8").view(np.uint8)
+    return np.unpackbits(packed, axis=-1, count=n, bitorder="little")
+
+
+def coins(keys: Bits, n: int) -> Indices:
+    """(keys, n): tosses of a fair coin."""
+    return unpacked(bits(keys[:, None], np.arange(-(-n // 64))), n)
+
+
 def permutation(key: np.uint64, n: int) -> Indices:
     return np.argsort(bits(key, np.arange(n)))  # one stream never repeats a value
 

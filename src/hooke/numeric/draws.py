@@ -1,0 +1,186 @@
+"""Compiled loops that draw resamples and rearrangements, one for each key."""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from hooke.numeric import random
+from hooke.numeric.arrays import Array, Indices
+from hooke.numeric.compiled import compiled
+from hooke.numeric.random import GOLDEN, Bits
+
+_scramble = compiled(random.scramble)
+_ONE = np.uint64(1)
+# P(X <= k) for X ~ Poisson(1), in units of 2⁻⁵³. The tail past the last is smaller than one unit.
+_POISSON = (np.cumsum([1 / math.factorial(k) for k in range(18)]) / math.e * 2**53).astype(np.int64)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _wide_product(context: Any, left: Any, right: Any) -> Any:
+    """The high and low words of a 128-bit product.
+
+    For random bits times n, the high word is uniform below n, to within n / 2⁶⁴ (Lemire, 2019),
+    and the low word holds the bits that are still unused.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, words: Any) -> Any:
+        wide, word = ir.IntType(128), ir.IntType(64)
+        product = builder.mul(*(builder.zext(factor, wide) for factor in words))
+        halves = builder.lshr(product, ir.Constant(wide, 64)), product
+        parts = [builder.trunc(half, word) for half in halves]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), build
+
+
+@compiled
+def _draw_below(state: np.uint64, below: int, out: Indices) -> np.uint64:
+    """Fill `out`, with three draws from each word while they use no more than 42 of its bits."""
+    n, size, done = np.uint64(below), np.uint64(len(out)), np.uint64(0)
+    while below <= 2**14 and done + np.uint64(3) <= size:
+        state += GOLDEN
+        out[done], rest = _wide_product(_scramble(state), n)
+        out[done + _ONE], rest = _wide_product(rest, n)
+        out[done + _ONE + _ONE], rest = _wide_product(rest, n)
+        done += np.uint64(3)
+    for place in range(done, size):
+        state += GOLDEN
+        out[place] = _wide_product(_scramble(state), n)[0]
+    return state
+
+
+@compiled
+def draw_units(key: np.uint64, bounds: Indices, block: int, out: Indices) -> None:
+    """Draw with replacement within each stratum, in runs of `block` that wrap around its end."""
+    state = key
+    for stratum in range(len(bounds) - 1):
+        first, size = bounds[stratum], bounds[stratum + 1] - bounds[stratum]
+        drawn = out[first : first + size]
+        state = _draw_below(state, size, drawn[: -(-size // block)])
+        if block > 1:
+            for place in range(size - 1, -1, -1):  # backwards, so that each start is still there
+                drawn[place] = (drawn[place // block] + place % block) % size
+        if first:
+            for place in range(size):
+                drawn[place] += first
+
+
+@compiled
+def count_units(keys: Bits, bounds: Indices, block: int, among: Indices, out: Indices) -> None:
+    """How often `draw_units` draws each unit; or each of `among`, an earlier draw, if given.
+
+    A byte is enough for a count: one above 255 has a chance below 10⁻¹⁰⁰.
+    """
+    drawn = np.empty(bounds[-1], np.uint32)
+    for resample in range(len(keys)):
+        draw_units(keys[resample], bounds, block, drawn)
+        if len(among):
+            for place in range(len(drawn)):
+                drawn[place] = among[drawn[place]]
+        counts = out[resample]
+        for place in range(len(counts)):
+            counts[place] = 0
+        for place in range(len(drawn)):
+            counts[drawn[place]] += 1
+
+
+@compiled
+def _poisson(chance: float, mean: float) -> float:
+    """Inversion, taking the outcomes alternately above and below the mode."""
+    low = high = np.floor(mean)
+    below = above = math.exp(low * math.log(mean) - mean - math.lgamma(low + 1))
+    chance -= above
+    while chance > 0 and above > 1e-20:
+        high += 1
+        above *= mean / high
+        chance -= above
+        if chance > 0 and low > 0:
+            below *= low / mean
+            low -= 1
+            chance -= below
+            if chance <= 0:
+                return low
+    return high if chance <= 0 else np.floor(mean)
+
+
+@compiled
+def poisson_counts(keys: Bits, units: Bits, means: Array, out: Array) -> None:
+    """A Poisson draw for each key and unit, which depends on nothing else. No `means` is 1."""
+    for resample in range(len(keys)):
+        key, counts = keys[resample], out[resample]
+        for row in range(len(units)):
+            draw = np.int64(_scramble(key + (units[row] + _ONE) * GOLDEN) >> np.uint64(11))
+            if len(means) and means[row] != 1:
+                counts[row] = _poisson(draw * 2.0**-53, means[row]) if means[row] > 0 else 0.0
+                continue
+            count = 0
+            for k in range(4):  # without a branch, which would often be mispredicted
+                count += draw >= _POISSON[k]
+            while draw >= _POISSON[3] and count < len(_POISSON) and draw >= _POISSON[count]:
+                count += 1
+            counts[row] = count
+
+
+@compiled
+def draw_subsets(keys: Bits, size: int, out: Indices) -> None:
+    """Mark `size` places in each row, at most half of them, with all subsets equally likely.
+
+    Each place is first marked by the toss of a coin. Then marks are added or taken away at random
+    until there are `size`. Every step treats all places alike, so no subset is favoured.
+    """
+    n = out.shape[1]
+    words = np.empty(-(-n // 8), np.uint64)
+    coins, threshold = words.view(np.uint8), np.uint8(256 * size // n)
+    for resample in range(len(keys)):
+        state, marks = keys[resample], out[resample]
+        for place in range(len(words)):
+            state += GOLDEN
+            words[place] = _scramble(state)
+        marked = np.int32(0)
+        for place in range(n):
+            marks[place] = coins[place] < threshold
+            marked = np.int32(marked + marks[place])
+        excess = marked - size
+        while excess:
+            state += GOLDEN
+            chosen = _wide_product(_scramble(state), np.uint64(n))[0]
+            wanted = np.uint8(excess < 0)
+            excess += np.int64(wanted) - np.int64(marks[chosen])
+            marks[chosen] = wanted
+
+
+@compiled
+def draw_shuffles(keys: Bits, items: Indices, out: Indices) -> None:
+    """Fisher and Yates's shuffle of `items`."""
+    for resample in range(len(keys)):
+        state, row = keys[resample], out[resample]
+        for place in range(len(items)):
+            state += GOLDEN
+            other = _wide_product(_scramble(state), np.uint64(place + 1))[0]
+            row[place] = row[other]
+            row[other] = items[place]
+
+
+@compiled
+def list_arrangements(items: Indices, out: Indices) -> None:
+    """Arrangements of `items` in dictionary order, leaving `items` at the one that follows."""
+    last = len(items) - 1
+    for row in range(len(out)):
+        for place in range(len(items)):
+            out[row, place] = items[place]
+        pivot = last - 1
+        while pivot >= 0 and items[pivot] >= items[pivot + 1]:
+            pivot -= 1
+        if pivot < 0:
+            return
+        larger = last
+        while items[larger] <= items[pivot]:
+            larger -= 1
+        items[pivot], items[larger] = items[larger], items[pivot]
+        for step in range((last - pivot) // 2):
+            left, right = pivot + 1 + step, last - step
+            items[left], items[right] = items[right], items[left]

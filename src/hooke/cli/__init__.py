@@ -8,6 +8,8 @@ _COMMAND_MODULES = [
     "linear",
     "glm",
     "curve",
+    "compare",
+    "select",
     "predict",
     "everyday",
     "significance",

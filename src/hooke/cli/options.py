@@ -66,3 +66,11 @@ class Errors:
 
 Sigma = Annotated[str | None, Option(metavar="COLUMN", help="Known measurement errors.")]
 By = Annotated[str | None, Option(metavar="COLUMN", help="Fit each group of this column apart.")]
+
+
+def folds_option(given: str) -> float | str:
+    """A count or a fraction as a number; anything else is left for `folds=` to judge."""
+    try:
+        return float(given)
+    except ValueError:
+        return given

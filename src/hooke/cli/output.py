@@ -1,14 +1,17 @@
 """Where a command's result goes."""
 
 import glob
+import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from typer import Option
 
+import hooke as hk
+from hooke.cli.options import folds_option
 from hooke.errors import HookeError
 
 
@@ -67,20 +70,41 @@ class Output:
         with atomic_write(str(self.output)) as stream:
             stream.writelines(chunk.encode() for chunk in chunks)
 
-    def deliver(self, result: Any) -> None:
-        from hooke.present.export import render
+    def deliver(self, result: Any, further: Mapping[str, Any] | None = None) -> None:
+        """`further` results follow the summary, or join the JSON under their keys."""
+        from hooke.present.export import json_object, render
 
-        self.write([render(result, self.form("txt"))])
+        form, further = self.form("txt"), further or {}
+        if form == "json":
+            whole = json_object(result) | {key: json_object(one) for key, one in further.items()}
+            self.write([json.dumps(whole, allow_nan=False), "\n"])
+        elif form == "txt":
+            self.write(["\n".join(render(one, form) for one in (result, *further.values()))])
+        else:  # the file holds one table, so the rest is printed
+            self.write([render(result, form)])
+            sys.stdout.write("\n".join(render(one, "txt") for one in further.values()))
 
 
 @dataclass
 class FitOutput(Output):
     save: Annotated[str | None, _destination("Save the fit as JSON, for `hooke predict`.")] = None
+    cv: Annotated[
+        str | None,
+        Option(metavar="K", help="Cross-validate too: in K folds, loo, or a fraction held out."),
+    ] = None
 
     def destinations(self) -> list[str | None]:
         return [*super().destinations(), self.save]
 
-    def deliver(self, result: Any) -> None:
+    def further(self, fit: Any) -> dict[str, Any]:
+        """The results asked for beside the fit, by their keys in the JSON."""
+        found: dict[str, Any] = {}
+        if self.cv is not None:
+            found["cv"] = hk.cv(fit, folds=folds_option(self.cv))
+        return found
+
+    def deliver(self, result: Any, further: Mapping[str, Any] | None = None) -> None:
+        further = self.further(result) | dict(further or {})
         if self.save is not None:
             result.save(self.save)
-        super().deliver(result)
+        super().deliver(result, further)

@@ -37,7 +37,9 @@ _MOST_CELLS = 100_000_000
 def check_folds(folds: Any) -> FoldOption:
     """The option in a form that a recipe can hold and save. Labels become codes, -1 if missing."""
     if isinstance(folds, Real) and not isinstance(folds, bool):
-        return float(folds) if 0 < float(folds) < 1 else check_count("folds", folds, least=2)
+        if 0 < (number := float(folds)) < 1:
+            return number
+        return check_count("folds", int(number) if number.is_integer() else number, least=2)
     if isinstance(folds, str) and folds == "loo":
         return folds
     if isinstance(folds, str) or not hasattr(folds, "__len__") or getattr(folds, "ndim", 1) != 1:

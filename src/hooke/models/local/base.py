@@ -1,7 +1,7 @@
 """What neighbours and smooths share: standardized predictors, and rows that the fit keeps."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _MOST_CELLS = 200_000_000
 _BATCH_ROWS = 2_048
+_BY_ROW = ("x", "y", "counts", "weights")
 
 
 def features(design: Design, rows: Rows) -> tuple[Array, Indices]:
@@ -62,9 +63,13 @@ class Sample:
         counts, weights = (ones if v is None else v.copy() for v in (rows.counts, rows.weights))
         return cls(x, term_of, epsilon * sizes, rows.y.copy(), counts, weights)
 
+    @classmethod
+    def joined(cls, pieces: Sequence["Sample"]) -> "Sample":
+        whole = {name: np.concatenate([getattr(p, name) for p in pieces]) for name in _BY_ROW}
+        return replace(pieces[0], rounding=np.max([p.rounding for p in pieces], axis=0), **whole)
+
     def __getitem__(self, rows: Any) -> "Sample":
-        picked = {name: getattr(self, name)[rows] for name in ("x", "y", "counts", "weights")}
-        return replace(self, **picked)
+        return replace(self, **{name: getattr(self, name)[rows] for name in _BY_ROW})
 
     def scaling(self, design: Design) -> tuple[Array, Array]:
         """Each column's mean and the factor that standardizes it, which is 0 for a constant.

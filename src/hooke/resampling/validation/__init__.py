@@ -1,0 +1,1 @@
+"""Held-out error: cross-validation, and comparisons that rest on it."""

@@ -9,14 +9,17 @@ import numpy as np
 from hooke import text
 from hooke.data.inputs import as_frame
 from hooke.data.source import Source
+from hooke.errors import HookeError
 from hooke.formula.design import Rows
 from hooke.formula.model_data import ModelData
 from hooke.formula.narrowing import margins, narrowed
 from hooke.inference.fit import Columns, join_columns
+from hooke.inference.folds import Folds, plan_folds
 from hooke.inference.scores import binary_scores
-from hooke.inference.tuned import TunedCoefFit
+from hooke.inference.tuned import TunedCoefFit, TunedRecipe
 from hooke.models.glm.estimation import estimate
 from hooke.models.glm.families import Family
+from hooke.models.glm.response import check_response
 from hooke.models.linear import LinearRecipe
 from hooke.models.penalized.deviances import LEAST_SQUARES
 from hooke.numeric.arrays import Array
@@ -49,6 +52,26 @@ def unpenalized(data: ModelData, family: Family) -> Plain:
     return Plain(coef + separation.limits, found.beta + 1e3 * separation.direction, found.deviance)
 
 
+@dataclass(frozen=True, kw_only=True)
+class ChoosingRecipe(TunedRecipe):
+    family: str = "gaussian"
+    event: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        event = None if self.event is None else str(self.event)
+        vars(self).update(family=Family.named(self.family).name, event=event)
+        if event is not None and not self._is_binary:
+            raise HookeError('event= is for two outcomes. Add family="binomial", or leave it out.')
+
+    @property
+    def _is_binary(self) -> bool:
+        return Family.named(self.family).kind.response == "share"
+
+    def folds_of(self, data: ModelData) -> Folds:
+        return plan_folds(data, self.folds, seed=self.seed, stratify=self._is_binary)
+
+
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ChosenFit(TunedCoefFit):
     """`coef` has an entry for each of the formula's columns, so that resamples line up."""
@@ -76,10 +99,10 @@ class ChosenFit(TunedCoefFit):
         return self.family.mean(eta if rows.offset is None else eta + rows.offset)
 
     def score_rows(self, rows: Rows, predicted: Array) -> dict[str, float]:
-        scores = super().score_rows(rows, predicted)
+        check_response(self.family, self.design, rows)
         if self.family.kind.response != "share":
-            return scores
-        return scores | binary_scores(rows.y, predicted, product_of(rows.weights, rows.trials))
+            return super().score_rows(rows, predicted)
+        return binary_scores(rows.y, predicted, product_of(rows.weights, rows.trials))
 
     def _narrowed(self) -> "ChosenFit":
         """The same predictions, from only the columns that they depend on."""

@@ -91,7 +91,7 @@ class Deviances:
         return cls(family, plan, lambda work: reduce(add, ordered_map(work, chunks)))
 
     def moments(self) -> tuple[Array, Array]:
-        """(folds + 1, columns): weighted sums of the training rows' values, and of their squares."""
+        """(folds + 1, columns): the training rows' weighted sums, and sums of squares."""
         n_parts = len(self.weights)
 
         def work(chunk: Chunk) -> tuple[Array, ...]:

@@ -11,11 +11,11 @@ import numpy as np
 from hooke.errors import FitError, FormulaError, HookeError, check_choice
 from hooke.formula.model_data import ModelData
 from hooke.inference.fit import Fit
-from hooke.inference.folds import Folds, grams_fit, plan_folds
-from hooke.inference.tuned import Candidates, TunedRecipe, choose, method_of, pooled
+from hooke.inference.folds import Folds, grams_fit
+from hooke.inference.tuned import Candidates, choose, method_of, pooled
 from hooke.models.glm.families import Family
 from hooke.models.glm.response import oriented
-from hooke.models.penalized.chosen import loss_name, unpenalized
+from hooke.models.penalized.chosen import ChoosingRecipe, loss_name, unpenalized
 from hooke.models.penalized.deviances import LEAST_SQUARES
 from hooke.models.penalized.paths import Paths, Trace
 from hooke.models.penalized.tall import FromCrossProducts, FromLikelihood
@@ -34,7 +34,10 @@ _NARROW, _MOST_ROW_CELLS = 300, 250_000_000
 def _checked_penalty(penalty: Any) -> float | tuple[float, ...] | None:
     if penalty is None:
         return None
-    values = np.asarray(penalty)
+    try:
+        values = np.asarray(penalty)
+    except ValueError:  # lists of unequal length
+        values = np.empty(0)
     if values.dtype.kind in "iuf" and values.ndim <= 1 and 0 < values.size <= _MOST_GIVEN:
         if values.ndim == 0 and 0 <= values < math.inf:
             return float(values)
@@ -47,24 +50,18 @@ def _checked_penalty(penalty: Any) -> float | tuple[float, ...] | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ElasticNetRecipe(TunedRecipe):
+class ElasticNetRecipe(ChoosingRecipe):
     function: ClassVar[str] = "elastic_net"
 
     penalty: float | Sequence[float] | None = None
     mix: float = 0.5
-    family: str = "gaussian"
-    event: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if isinstance(self.mix, bool) or not (isinstance(self.mix, Real) and 0 <= self.mix <= 1):
             raise HookeError(f"mix must lie from 0 (ridge) to 1 (lasso), not {self.mix!r}.")
-        vars(self).update(
-            penalty=_checked_penalty(self.penalty),
-            mix=float(self.mix),
-            family=check_choice("family", Family.named(self.family).name, FAMILIES),
-            event=None if self.event is None else str(self.event),
-        )
+        check_choice("family", self.family, FAMILIES)
+        vars(self).update(penalty=_checked_penalty(self.penalty), mix=float(self.mix))
 
     @property
     def link(self) -> str:
@@ -82,7 +79,7 @@ class ElasticNetRecipe(TunedRecipe):
         given = None if self.penalty is None else np.atleast_1d(self.penalty)
         plan = None
         if given is None or len(given) > 1:
-            plan = plan_folds(data, self.folds, seed=self.seed, stratify=family.name == "binomial")
+            plan = self.folds_of(data)
         paths = _solver(data, plan, self.mix, family)
         if given is None:
             tall = data.tally.n_rows >= len(data.design.names)

@@ -20,13 +20,13 @@ from hooke.models.penalized.paths import (
     penalty_parts,
     scales_of,
 )
-from hooke.numeric.arrays import Array, Mask
+from hooke.numeric.arrays import Array, Indices, Mask
 from hooke.numeric.many_newtons import ALL_ROWS, Ask, Job, descend
 from hooke.numeric.matrix import Matrix
 from hooke.numeric.threads import ordered_map
 
-_STRETCH = 8
-_NEAR = 0.85  # a column whose slope may reach this share of the penalty joins the working set
+_STRETCH = 10
+_NEAR = 0.95  # a column whose slope may reach this share of the penalty joins the working set
 _MOST_WORKING = 6_000
 
 
@@ -50,6 +50,8 @@ class FromRows(Paths):
         if family == LEAST_SQUARES and self.spreads[ALL_ROWS] == np.inf:
             self.null_deviance = 0.0
         residuals = self._working(self.null.coef, self.x[:1]).score
+        self.lengths = np.sqrt(np.einsum("jm,jm->j", self.x, self.x)) + 1e-300
+        self.single = (self.x / self.lengths[:, None]).astype(np.float32).T
         self.null_slopes = (self.shares * residuals) @ self.x.T
         self.largest = largest_penalty(self.null_slopes[ALL_ROWS], self.scales)
 
@@ -116,9 +118,8 @@ class FromRows(Paths):
             coefs[stretch] = 0.0
             coefs[stretch, at] = solved
             losses[stretch], residuals, _ = self._working(solved, some)
-            ratios = np.dot(np.where(shares > 0, residuals, 0.0) * shares, x.T)
-            ratios /= divisors * l1s[stretch, None]
-            ratios[:, at] = ratios[:, at].clip(-1, 1)
+            pulls = np.where(shares > 0, residuals, 0.0) * shares / l1s[stretch, None]
+            ratios = self._slopes_over_penalty(pulls, divisors, at)
             wrong = np.abs(ratios).max(axis=1) > 1 + 1e-9
             right = int(np.argmax(wrong)) if wrong.any() else len(solved)
             start = coefs[done + max(right - 1, 0)].copy()
@@ -133,6 +134,16 @@ class FromRows(Paths):
             )
             done += right
         return coefs, losses
+
+    def _slopes_over_penalty(self, pulls: Array, divisors: Array, working: Indices) -> Array:
+        """In single precision, and again in double for any column which that leaves in doubt."""
+        ratios: Array = np.dot(pulls.astype(np.float32), self.single) * (self.lengths / divisors)
+        error = pulls.shape[1] * 2.0**-23 * np.linalg.norm(pulls, axis=1).max()
+        doubtful = np.abs(ratios).max(axis=0) > 1 - error * self.lengths / divisors
+        doubtful[working] = False
+        ratios[:, doubtful] = np.dot(pulls, self.x[doubtful].T) / divisors[doubtful]
+        ratios[:, working] = ratios[:, working].clip(-1, 1)
+        return ratios
 
     def _ridge(self, fold: int, l2s: Array) -> tuple[Array | None, Array]:
         scales, means = self.fold_scales[fold, 1:], self.means[fold, 1:-1]

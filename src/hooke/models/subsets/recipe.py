@@ -15,17 +15,19 @@ from hooke.formula.narrowing import narrowed
 from hooke.formula.screening import Weighting
 from hooke.inference import codec
 from hooke.inference.fit import Fit
-from hooke.inference.folds import FoldOption, Folds, plan_folds
+from hooke.inference.folds import FoldOption
 from hooke.inference.recipe import literal
 from hooke.inference.result import Finding
-from hooke.inference.tuned import NO_ERRORS, Candidates, TunedRecipe, choose, method_of
+from hooke.inference.tuned import NO_ERRORS, Candidates, choose, method_of
 from hooke.models.glm.families import Family
 from hooke.models.glm.response import oriented
-from hooke.models.penalized.chosen import ChosenFit, Plain, loss_name, unpenalized
+from hooke.models.penalized.chosen import ChoosingRecipe, ChosenFit, Plain, loss_name, unpenalized
 from hooke.models.subsets.criteria import CRITERIA
 from hooke.models.subsets.selection import METHODS, Selection
 from hooke.models.subsets.space import terms_of
 from hooke.numeric.arrays import Array, Indices, Mask
+
+_NEIGHBOURS_SHOWN = 8
 
 
 def subsets(
@@ -77,15 +79,13 @@ def subsets(
 
 
 @dataclass(frozen=True, kw_only=True)
-class SubsetsRecipe(TunedRecipe):
+class SubsetsRecipe(ChoosingRecipe):
     function: ClassVar[str] = "subsets"
 
     method: str = "exhaustive"
     by: str = "bic"
     force: Sequence[str] = ()
-    family: str = "gaussian"
     link: str | None = None
-    event: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -99,12 +99,7 @@ class SubsetsRecipe(TunedRecipe):
         force: Any = [self.force] if isinstance(self.force, str) else self.force or ()
         if not (np.iterable(force) and all(isinstance(name, str) for name in force)):
             raise HookeError(f'force= takes terms, as in force=["age"], not {force!r:.60}.')
-        event = None if self.event is None else str(self.event)
-        vars(self).update(force=tuple(force), family=family.name, event=event)
-
-    def plan(self, data: ModelData) -> Folds:
-        binary = Family.named(self.family).kind.response == "share"
-        return plan_folds(data, self.folds, seed=self.seed, stratify=binary)
+        vars(self)["force"] = tuple(force)
 
     def selection(self, data: ModelData) -> Selection:
         family = Family.named(self.family, self.link)
@@ -122,7 +117,7 @@ class SubsetsRecipe(TunedRecipe):
         held_out = errors = np.full(len(models), np.nan)
         later = None
         if self.by == "cv":
-            plan = self.plan(data)
+            plan = self.folds_of(data)
             held_out, errors = selection.held_out(plan, sizes)
             chosen, method = choose(held_out, errors, self.rule), method_of(plan.about, self.rule)
         else:
@@ -180,14 +175,14 @@ def _refit(data: ModelData, family: Family, terms: Sequence[int], null_misfit: f
 
 def _held_out(recipe: SubsetsRecipe, data: ModelData, sizes: Indices) -> tuple[Array, Array]:
     try:
-        return recipe.selection(data).held_out(recipe.plan(data), sizes)
+        return recipe.selection(data).held_out(recipe.folds_of(data), sizes)
     except FitError:
         return np.full(len(sizes), np.nan), np.full(len(sizes), np.nan)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class _Sizes(Candidates):
-    """Held-out errors take a search in each fold. If the choice needs none, they wait until read."""
+    """Held-out errors take a search in each fold. If they chose nothing, they wait until read."""
 
     later: Any = field(default=None, metadata=codec.UNSAVED)
 
@@ -225,31 +220,37 @@ class SubsetsFit(ChosenFit):
         own = {name: float(values[tried.chosen]) for name, values in tried.extras.items()}
         return super().statistics() | own | {"size": int(tried.values[tried.chosen])}
 
+    def _candidates_grid(self) -> text.Grid:
+        """With the one criterion, and each model as a change from the one above."""
+        tried, names = self.candidates, np.array(self.design.layout.term_names)
+        near = np.abs(np.arange(len(tried.values)) - tried.chosen) <= _NEIGHBOURS_SHOWN
+        changes, before = [], np.zeros(len(names), dtype=bool)
+        for now in self.included[near]:
+            signed = [
+                *(f"+ {n}" for n in names[now & ~before]),
+                *(f"- {n}" for n in names[before & ~now]),
+            ]
+            changes.append(listing(signed, most=5) if changes or signed else "(none)")
+            before = now
+        shown = Candidates(
+            name=tried.name,
+            chosen=int(near[: tried.chosen].sum()),
+            loss=tried.loss,
+            extras={name: v[near] for name, v in tried.extras.items() if name == self.recipe.by},
+            labels=changes,
+            **{
+                n: getattr(tried, n)[near]
+                for n in ("values", "training", "held_out", "held_out_se")
+            },
+        )
+        return shown.grid(None)
+
     def describe(self) -> Sequence[text.Grid | text.Lines]:
-        tried, recipe = self.candidates, self.recipe
-        columns = tried.grid(most=24)
-        shown = [
-            at
-            for at, name in enumerate(columns.header)
-            if name.replace(" ", "_") not in CRITERIA.keys() - {recipe.by}
-        ]
-        rows = [[row[at] for at in shown] for row in columns.rows]
-        before: list[str] = []
-        for row in rows:
-            terms = tried.labels[list(tried.values).index(int(row[1]))].split(" + ")
-            changes = [f"+{term}" for term in terms if term not in before]
-            changes += [f"-{term}" for term in before if term not in (*terms, "1")]
-            row[0], before = listing(changes if before else terms, most=4), terms
-        lines = [
-            f"Chosen by {METHODS[recipe.method]} and {tried.method}:{text.CODE}{self.selected_formula}",
-            "Size counts coefficients, without the intercept.",
-        ]
+        how = f"Chosen by {METHODS[self.recipe.method]} and {self.candidates.method}:"
+        lines = [how + text.CODE + self.selected_formula, *self.about_fit()]
         if not self.proven:
-            lines.append(
-                "No subset beats this one. Those of other sizes are the best that were met."
-            )
-        grid = text.Grid([columns.header[at] for at in shown], rows)
-        return [self.estimates_grid(), grid, text.Lines([*lines, *self.about_fit(), NO_ERRORS])]
+            lines.insert(1, "No subset beats it. Those of other sizes are the best that were met.")
+        return [self.estimates_grid(), self._candidates_grid(), text.Lines([*lines, NO_ERRORS])]
 
     def find_faults(self) -> Sequence[Finding]:
         found, recipe = [], self.recipe

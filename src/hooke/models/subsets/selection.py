@@ -14,7 +14,6 @@ from hooke.inference.folds import Folds
 from hooke.inference.tuned import pooled
 from hooke.models.glm.estimation import estimate
 from hooke.models.glm.families import Family
-from hooke.models.glm.likelihood import Observed
 from hooke.models.penalized.deviances import LEAST_SQUARES, Deviances
 from hooke.models.subsets import search
 from hooke.models.subsets.criteria import Criteria
@@ -84,15 +83,15 @@ class Selection:
             return tally.n * (1 + math.log(2 * math.pi / tally.n)) - tally.log_precision
         if family.is_quasi:
             return 0.0
-        coef = self.null.coef
-        dispersion = 1.0 if family.kind.known_dispersion else self.null_misfit / tally.n
+        misfit = self.null_misfit
+        dispersion = 1.0 if family.kind.known_dispersion else misfit / tally.n
 
         def work(rows: Rows) -> float:
-            eta, prior = Observed.of(rows).predictor(coef), product_of(rows.precision, rows.trials)
-            each = family.log_likelihood(rows.y, eta, prior, dispersion)
-            return float(each.sum() if rows.counts is None else each @ rows.counts)
+            prior = product_of(rows.precision, rows.trials)
+            best = family.best_log_likelihood(rows.y, prior, dispersion)
+            return float(best.sum() if rows.counts is None else best @ rows.counts)
 
-        return float(-2 * self.data.reduce(work) - criteria.kernel(self.null_misfit))
+        return float(misfit / dispersion - 2 * self.data.reduce(work) - criteria.kernel(misfit))
 
     def run(self, scorer: Scorer, share: float = 1.0, every_size: bool = False) -> Frontier:
         """`share` of the rows are the scorer's."""

@@ -101,7 +101,10 @@ class _Solved(NamedTuple):
 
 
 class Squares(Scorer):
-    """`columns` are scaled so that each has length 1 over all rows. `floor` is added to each RSS."""
+    """Each of `columns` but the response has length 1 over all rows.
+
+    `floor` is added to each RSS, and `others` stands for the held-out rows.
+    """
 
     def __init__(self, space: Space, columns: Array, floor: float, others: Array | None = None):
         self.space, self.columns, self.floor, self.others = space, columns, floor, others

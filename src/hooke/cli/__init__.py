@@ -11,6 +11,7 @@ _COMMAND_MODULES = [
     "compare",
     "select",
     "predict",
+    "bootstrap",
     "everyday",
     "significance",
 ]

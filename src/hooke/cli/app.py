@@ -50,21 +50,25 @@ def command(name: str, parent: typer.Typer = app) -> Callable[[Callable[..., Non
     def register(run: Callable[..., None]) -> None:
         hints = get_type_hints(run, include_extras=True)
         groups = {key: hint for key, hint in hints.items() if _is_group(hint)}
-        parameters = [
-            parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        by_name = {  # groups may share an option, such as --seed
+            parameter.name: parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
             for key, own in inspect.signature(run).parameters.items()
             for parameter in (
                 inspect.signature(groups[key]).parameters.values() if key in groups else [own]
             )
-        ]
+        }
+        parameters = list(by_name.values())
 
         def flat(**given: Any) -> None:
             inputs = [given[key] for key in ("file", "fit_file") if given.get(key)]
+            arguments = {key: given.get(key) for key in inspect.signature(run).parameters}
             for key, group in groups.items():
-                given[key] = group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})
+                arguments[key] = made = group(
+                    **{f.name: given[f.name] for f in dataclasses.fields(group)}
+                )
                 if hasattr(group, "spare"):
-                    given[key].spare(inputs)
-            run(**given)
+                    made.spare(inputs)
+            run(**arguments)
 
         vars(flat)["__signature__"] = inspect.Signature(parameters)
         flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

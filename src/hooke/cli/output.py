@@ -93,6 +93,15 @@ class FitOutput(Output):
         Option(metavar="K", help="Cross-validate too: in K folds, loo, or a fraction held out."),
     ] = None
 
+    bootstrap: Annotated[
+        int | None, Option(metavar="N", help="Bootstrap too, with this many resamples.")
+    ] = None
+    scheme: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For --bootstrap: rows, blocks, residual, wild or parametric."),
+    ] = None
+    seed: Annotated[int | None, Option(metavar="N", help="Seeds the folds and resamples.")] = None
+
     def destinations(self) -> list[str | None]:
         return [*super().destinations(), self.save]
 
@@ -100,7 +109,13 @@ class FitOutput(Output):
         """The results asked for beside the fit, by their keys in the JSON."""
         found: dict[str, Any] = {}
         if self.cv is not None:
-            found["cv"] = hk.cv(fit, folds=folds_option(self.cv))
+            found["cv"] = hk.cv(fit, folds=folds_option(self.cv), seed=self.seed or 0)
+        if self.bootstrap is not None:
+            found["bootstrap"] = hk.bootstrap(
+                fit, resamples=self.bootstrap, scheme=self.scheme, seed=self.seed or 0
+            )
+        elif self.scheme is not None:
+            raise HookeError("--scheme says how to bootstrap, so it needs --bootstrap N.")
         return found
 
     def deliver(self, result: Any, further: Mapping[str, Any] | None = None) -> None:

@@ -38,54 +38,69 @@ def _wide_product(context: Any, left: Any, right: Any) -> Any:
 
 
 @compiled
-def _draw_below(state: np.uint64, below: int, out: Indices) -> np.uint64:
-    """Fill `out`, with three draws from each word while they use no more than 42 of its bits."""
-    n, size, done = np.uint64(below), np.uint64(len(out)), np.uint64(0)
-    while below <= 2**14 and done + np.uint64(3) <= size:
+def _draw_below(state: np.uint64, below: int, draws: int, out: Indices, tally: bool) -> np.uint64:
+    """List the draws in `out`, or with `tally` count them there.
+
+    A word gives three draws, while those use no more than 42 of its bits.
+    """
+    n, thirds = np.uint64(below), draws // 3 if below <= 2**14 else 0
+    for third in range(thirds):
         state += GOLDEN
-        out[done], rest = _wide_product(_scramble(state), n)
-        out[done + _ONE], rest = _wide_product(rest, n)
-        out[done + _ONE + _ONE], rest = _wide_product(rest, n)
-        done += np.uint64(3)
-    for place in range(done, size):
+        a, rest = _wide_product(_scramble(state), n)
+        b, rest = _wide_product(rest, n)
+        c, rest = _wide_product(rest, n)
+        if tally:
+            out[a] += 1
+            out[b] += 1
+            out[c] += 1
+        else:
+            out[3 * third], out[3 * third + 1], out[3 * third + 2] = a, b, c
+    for place in range(3 * thirds, draws):
         state += GOLDEN
-        out[place] = _wide_product(_scramble(state), n)[0]
+        a, rest = _wide_product(_scramble(state), n)
+        if tally:
+            out[a] += 1
+        else:
+            out[place] = a
     return state
 
 
 @compiled
-def draw_units(key: np.uint64, bounds: Indices, block: int, out: Indices) -> None:
+def draw_units(keys: Bits, bounds: Indices, block: int, out: Indices) -> None:
     """Draw with replacement within each stratum, in runs of `block` that wrap around its end."""
-    state = key
-    for stratum in range(len(bounds) - 1):
-        first, size = bounds[stratum], bounds[stratum + 1] - bounds[stratum]
-        drawn = out[first : first + size]
-        state = _draw_below(state, size, drawn[: -(-size // block)])
-        if block > 1:
-            for place in range(size - 1, -1, -1):  # backwards, so that each start is still there
-                drawn[place] = (drawn[place // block] + place % block) % size
-        if first:
-            for place in range(size):
+    for resample in range(len(keys)):
+        state = keys[resample]
+        for stratum in range(len(bounds) - 1):
+            first, size = bounds[stratum], bounds[stratum + 1] - bounds[stratum]
+            drawn = out[resample, first : first + size]
+            runs = -(-size // block)
+            state = _draw_below(state, size, runs, drawn, False)
+            for run in range(runs - 1 if block > 1 else -1, -1, -1):  # the starts come first
+                start = drawn[run]
+                for step in range(min(block, size - run * block)):
+                    drawn[run * block + step] = start + step - size * (start + step >= size)
+            for place in range(size if first else 0):
                 drawn[place] += first
 
 
 @compiled
-def count_units(keys: Bits, bounds: Indices, block: int, among: Indices, out: Indices) -> None:
-    """How often `draw_units` draws each unit; or each of `among`, an earlier draw, if given.
+def count_units(keys: Bits, bounds: Indices, out: Indices) -> None:
+    """Add to `out` how often `draw_units` draws each unit, in blocks of one.
 
     A byte is enough for a count: one above 255 has a chance below 10⁻¹⁰⁰.
     """
-    drawn = np.empty(bounds[-1], np.uint32)
     for resample in range(len(keys)):
-        draw_units(keys[resample], bounds, block, drawn)
-        if len(among):
-            for place in range(len(drawn)):
-                drawn[place] = among[drawn[place]]
-        counts = out[resample]
-        for place in range(len(counts)):
-            counts[place] = 0
-        for place in range(len(drawn)):
-            counts[drawn[place]] += 1
+        state = keys[resample]
+        for stratum in range(len(bounds) - 1):
+            first, size = bounds[stratum], bounds[stratum + 1] - bounds[stratum]
+            state = _draw_below(state, size, size, out[resample, first : first + size], True)
+
+
+@compiled
+def count_drawn(drawn: Indices, out: Indices) -> None:
+    for resample in range(len(drawn)):
+        for place in range(drawn.shape[1]):
+            out[resample, drawn[resample, place]] += 1
 
 
 @compiled

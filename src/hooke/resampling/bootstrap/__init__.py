@@ -33,7 +33,7 @@ def bootstrap(
     column: str | None = None,
     freq: str | None = None,
     paired: bool | None = None,
-    compare: str | None = None,
+    effect: str | None = None,
     q: float | None = None,
     trim: float | None = None,
     level: float | None = None,
@@ -57,7 +57,7 @@ def bootstrap(
     column: for a table, the column; "y ~ g" for groups; or "y ~ x" for a correlation or pairs.
     freq: a column that says how many times each row was observed.
     paired: whether two samples are measurements of the same rows.
-    compare: of two samples, the "difference" (first less second; the default) or the "ratio".
+    effect: of two samples, the "difference" (first less second; the default) or the "ratio".
     level: the intervals' confidence level; by default the fit's, or 0.95.
     """
     seed = check_seed(seed)
@@ -66,7 +66,7 @@ def bootstrap(
     usual_level = data.recipe.level if isinstance(data, Fit) else 0.95
     level = usual_level if level is None else check_fraction("level", level)
     plan = Plan(scheme, strata, cluster, block)
-    of_named = {"column": column, "freq": freq, "compare": compare, "q": q, "trim": trim}
+    of_named = {"column": column, "freq": freq, "effect": effect, "q": q, "trim": trim}
     with progress_option(progress):
         if isinstance(data, Fit):
             if not (statistic is None or callable(statistic)):
@@ -85,7 +85,7 @@ def bootstrap(
             _refuse("a named statistic", at=at)
             named = Named.of("mean" if statistic is None else statistic, q, trim)
             experiment = named_experiment(
-                data, named, plan, column=column, freq=freq, paired=bool(paired), compare=compare
+                data, named, plan, column=column, freq=freq, paired=bool(paired), effect=effect
             )
         interval = interval or ("percentile" if experiment.influence is None else "bca")
         resamples = resamples or experiment.usual_resamples

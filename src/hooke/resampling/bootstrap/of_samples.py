@@ -43,7 +43,7 @@ from hooke.resampling.bootstrap.units import (
 from hooke.resampling.statistics import Counts, Named, centre_of, sizes
 
 _USUAL_RESAMPLES = 9_999
-_BATCH_BYTES = 2_000_000
+_BATCH_BYTES = 3_000_000
 
 
 def is_array(data: Any) -> bool:
@@ -98,37 +98,37 @@ class _Quantity:
     named: Named
     parts: Sequence[str]
     response: str
-    compare: str | None
+    effect: str | None
 
     @classmethod
     def of(
-        cls, named: Named, parts: Sequence[str], response: str, compare: str | None
+        cls, named: Named, parts: Sequence[str], response: str, effect: str | None
     ) -> "_Quantity":
-        if compare is not None and len(parts) != 2:
-            raise HookeError(f"compare= needs two samples, and this has {len(parts):,}.")
+        if effect is not None and len(parts) != 2:
+            raise HookeError(f"effect= needs two samples, and this has {len(parts):,}.")
         if len(parts) == 2:
-            compare = check_choice("compare", compare or "difference", ("difference", "ratio"))
-        return cls(named, parts, response, compare)
+            effect = check_choice("effect", effect or "difference", ("difference", "ratio"))
+        return cls(named, parts, response, effect)
 
     @property
     def terms(self) -> list[str]:
-        if self.compare is not None:
-            return [self.compare]
+        if self.effect is not None:
+            return [self.effect]
         return [self.named.label] if len(self.parts) == 1 else list(self.parts)
 
     @property
     def subject(self) -> str:
         what = f"the {self.named.label} of {self.response or listing(self.parts)}"
-        if self.compare is None:
+        if self.effect is None:
             return what
         what = f"the {self.named.label}{self.response and f' of {self.response}'}"
-        return f"{what}: {(' - ' if self.compare == 'difference' else ' / ').join(self.parts)}"
+        return f"{what}: {(' - ' if self.effect == 'difference' else ' / ').join(self.parts)}"
 
     def combined(self, values: Sequence[Array]) -> Array:
         with np.errstate(all="ignore"):
-            if self.compare is None:
+            if self.effect is None:
                 return np.column_stack(values)
-            operation = np.subtract if self.compare == "difference" else np.divide
+            operation = np.subtract if self.effect == "difference" else np.divide
             return np.asarray(operation(*values))[:, None]
 
     def experiment(self, estimates: Array, **fields: Any) -> Experiment:
@@ -155,7 +155,7 @@ def named_experiment(
     column: str | None,
     freq: str | None,
     paired: bool,
-    compare: str | None,
+    effect: str | None,
 ) -> Experiment:
     corr = named.name == "correlation"
     found = _find(data, column, paired or corr, freq, corr)
@@ -169,7 +169,7 @@ def named_experiment(
     if plan.scheme == "poisson":
         if not named.is_sums:
             raise HookeError(f'The {named.label} needs the rows in order, so use scheme="rows".')
-        return _streamed(first, source, named, compare, PoissonWeights(columns.get("cluster")))
+        return _streamed(first, source, named, effect, PoissonWeights(columns.get("cluster")))
     chunks = [part.gather(f"The bootstrap of a {named.label}") for part in found[1:]]
     chunk, codes = _labelled_rows(first, source, columns, f"The bootstrap of a {named.label}")
     chunks.insert(0, chunk)
@@ -181,7 +181,7 @@ def named_experiment(
         arrays, parts, response = [arrays[0][rows] for rows in members], list(groups), parts[0]
         codes = {option: values[np.concatenate(members)] for option, values in codes.items()}
     check_sizes(parts, map(len, arrays), 3 if corr else 2)
-    quantity = _Quantity.of(named, [" and ".join(parts)] if corr else parts, response, compare)
+    quantity = _Quantity.of(named, [" and ".join(parts)] if corr else parts, response, effect)
     notes = (*dropped_note(sum(one.dropped for one in chunks)), *first.remarks())
     experiment = _in_memory(quantity, arrays, paired or corr, plan, codes)
     return replace(experiment, notes=notes, flavor=first.source.flavor)
@@ -245,10 +245,10 @@ def _in_memory(
             ]
         variances = np.column_stack(of_parts(Named("variance"))(counts)) / lengths
         return np.asarray(
-            np.sqrt(variances.sum(1, keepdims=True) if quantity.compare else variances)
+            np.sqrt(variances.sum(1, keepdims=True) if quantity.effect else variances)
         )
 
-    by_formula = named.name == "mean" and quantity.compare != "ratio" and plan.scheme == "rows"
+    by_formula = named.name == "mean" and quantity.effect != "ratio" and plan.scheme == "rows"
     errors = errors_of_means if by_formula and not codes else None
     batch = min(_BATCH_BYTES / units.cost, 5_000)
     statistic = Statistic(units, evaluate, batch, standard_errors=errors)
@@ -272,7 +272,7 @@ def _streamed(
     variables: Variables,
     source: Source,
     named: Named,
-    compare: str | None,
+    effect: str | None,
     weights: PoissonWeights,
 ) -> Experiment:
     """Every replicate's sums come from one pass."""
@@ -285,7 +285,7 @@ def _streamed(
         counted, _ = variables.reduce(lambda chunk: LevelCounts.of(node, chunk.labels[0], None))
         parts, response = (levels := list(counted.ordered())), label(reader.values[0])
     corr = named.name == "correlation"
-    quantity = _Quantity.of(named, [" and ".join(parts)] if corr else parts, response, compare)
+    quantity = _Quantity.of(named, [" and ".join(parts)] if corr else parts, response, effect)
     spans = [slice(0, 2)] if corr else [slice(j, j + 1) for j in range(len(centres))]
     spans *= len(levels) or 1
 

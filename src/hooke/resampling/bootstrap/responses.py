@@ -89,7 +89,7 @@ def responses(fit: Fit, rows: Rows, scheme: str, units: Units) -> Responses:
     residuals -= (np.bincount(units.strata, residuals) / np.bincount(units.strata))[units.strata]
 
     def make(keys: Bits) -> Array:
-        drawn = np.array([residuals.take(units.rows(units.draw(key))) for key in keys])
+        drawn = np.array([residuals.take(units.rows(one)) for one in units.draw(keys)])
         if rows.precision is not None:
             drawn /= roots
         drawn += fitted

@@ -56,7 +56,7 @@ class Statistic:
     def _inner_errors(self, key: np.uint64) -> Array:
         """By a bootstrap of the resample."""
         keys = random.bits(np.uint64(random.stream(int(key), "inner")), np.arange(_INNER_RESAMPLES))
-        drawn = self.units.draw(key)
+        drawn = self.units.draw(np.array([key]))[0]
         batches = (Resamples(self.units, some, drawn) for some in in_batches(keys, self.batch))
         values = np.concatenate([self.evaluate(batch).values for batch in batches])
         known = np.isfinite(values)

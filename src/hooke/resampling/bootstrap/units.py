@@ -21,7 +21,6 @@ from hooke.resampling.statistics import Counts
 
 JACKKNIFE_GROUPS = 200  # the acceleration is then within about 0.002 of the full jackknife's
 INFLUENCE_GROUPS = 4_096
-_NO_DRAW = np.empty(0, dtype=np.uint32)
 
 
 class Influence(NamedTuple):
@@ -147,27 +146,32 @@ class Units:
 
     # Resamples
 
-    def counts(self, keys: Bits, among: Indices = _NO_DRAW) -> Counts:
+    def counts(self, keys: Bits, among: Indices | None = None) -> Counts:
         """How often each row stands in each resample of the data, or of the units `among`."""
         from hooke.numeric import draws
 
         if self.freq is not None and not self.clustered:
             return self._counts_of_copies(keys, self.freq)
-        drawn = np.empty((len(keys), self.size), dtype=np.uint8)
-        draws.count_units(keys, self.bounds, self.block, among, drawn)
+        drawn = np.zeros((len(keys), self.size), dtype=np.uint8)
+        if among is not None:
+            draws.count_drawn(among.take(self.draw(keys)), drawn)
+        elif self.block > 1:
+            draws.count_drawn(self.draw(keys), drawn)
+        else:
+            draws.count_units(keys, self.bounds, drawn)
         counts = drawn if self.of_row is None else drawn.take(self.of_row, axis=1)
         return counts if self.freq is None else counts * self.freq
 
-    def draw(self, key: np.uint64) -> Indices:
-        """One resample's units, in the order drawn."""
+    def draw(self, keys: Bits) -> Indices:
+        """Each resample's units, in the order drawn."""
         from hooke.numeric import draws
 
-        drawn = np.empty(self.size, dtype=np.uint32)
-        draws.draw_units(key, self.bounds, self.block, drawn)
+        drawn = np.empty((len(keys), self.size), dtype=np.uint32)
+        draws.draw_units(keys, self.bounds, self.block, drawn)
         return drawn
 
     def rows(self, drawn: Indices) -> Indices:
-        """The rows of these units. Unless they are clusters, each stratum keeps its places."""
+        """The rows of one resample's units. Unless they are clusters, each stratum keeps its places."""
         if self.of_row is None:
             return drawn.astype(np.intp)
         order, starts, sizes = self._members
@@ -253,14 +257,14 @@ class Resamples(NamedTuple):
 
     units: Units
     keys: Bits
-    among: Indices = _NO_DRAW
+    among: Indices | None = None
 
     def counts(self) -> Counts:
         return self.units.counts(self.keys, self.among)
 
     def rows(self) -> Iterator[Indices]:
-        for drawn in map(self.units.draw, self.keys):
-            yield self.units.rows(self.among[drawn] if len(self.among) else drawn)
+        for drawn in self.units.draw(self.keys):
+            yield self.units.rows(drawn if self.among is None else self.among[drawn])
 
 
 class Subsets(NamedTuple):

@@ -17,7 +17,7 @@ from hooke.resampling.batches import MOST_RESAMPLES, in_batches, in_turn, watche
 OnArrangements = Callable[[Indices], Array]  # from (arrangements, places), a value or row for each
 
 _EXACT_COUNT, _EXACT_CELLS = 1_000_000, 50_000_000  # listed unasked, for a built-in statistic
-_BATCH_BYTES = 1_000_000
+_BATCH_BYTES = 3_000_000
 _FUNCTION_BATCH = 50
 
 

@@ -62,7 +62,7 @@ def _with_shift(
     def less(shift: float) -> list[Array]:
         return [arrays[0] - shift, *arrays[1:]]
 
-    def prepare(reference: Reference) -> AtShift:
+    def prepare(reference: Reference, null: Array) -> AtShift:
         if named.name != "mean":
 
             def again(shift: float) -> tuple[float, Array]:
@@ -70,13 +70,12 @@ def _with_shift(
                 return float(reference.observed(statistic)), reference.run(statistic)
 
             return again
-        # A mean is linear in the shift, so two runs serve for all shifts.
+        # A mean is linear in the shift, so one more run serves for all shifts.
         unit = [np.full(len(array), float(not index)) for index, array in enumerate(arrays)]
-        null, slope = (reference.run(problem.statistic(some)) for some in (less(value), unit))
-        slope[slope > 1 - 1e-12] = 1.0
-        start = float(reference.observed(problem.statistic(less(value))))
-        null[slope == 1] = start
-        return lambda shift: (start - (shift - value), null - (shift - value) * slope)
+        slope = reference.run(problem.statistic(unit))
+        same = slope > 1 - 1e-12  # the data's own arrangement, which no shift parts from it
+        slope[same], gaps = 1.0, np.where(same, 0.0, null - (value - mu) * slope)
+        return lambda shift: (value - shift, gaps + (value - shift) * slope)
 
     location = Named("mean") if named.name == "t" else named
     value = float(build(location)(arrays)(problem.arrangements.observed[None])[0])

@@ -87,7 +87,7 @@ def term_problem(fit: Fit, term: str | None, mu: float) -> Problem:
 
         return t_or_f
 
-    def prepare(reference: Reference) -> AtShift:
+    def prepare(reference: Reference, null: Array) -> AtShift:
         """Less a shift, the residuals are own + d × basis[0], and every sum is a quadratic in d."""
 
         def sums(orders: Indices) -> Array:

@@ -36,7 +36,7 @@ class Shift:
     name: str
     value: float
     scale: float  # roughly its standard error
-    prepare: Callable[[Reference], AtShift]
+    prepare: Callable[[Reference, Array], AtShift]  # given the test's own null
     cheap: bool  # another shift takes no further run over the arrangements
 
 
@@ -118,7 +118,8 @@ class Problem:
             p_value=p,
             alternative=alternative if self.two_sided else None,
             monte_carlo_error=error,
-            effect=shift and (lambda: _inverted(shift, reference, tie, alternative, level, p)),
+            effect=shift
+            and (lambda: _inverted(shift, reference, null, tie, alternative, level, p)),
             under_null=NullDistribution(null),
             details={**self.details, "exact": reference.exact, "resamples": len(null)},
             notes=(*notes, *self.notes),
@@ -131,10 +132,16 @@ class Problem:
 
 @np.errstate(all="ignore")
 def _inverted(
-    shift: Shift, reference: Reference, tie: float, alternative: str, level: float, p: float
+    shift: Shift,
+    reference: Reference,
+    own: Array,
+    tie: float,
+    alternative: str,
+    level: float,
+    p: float,
 ) -> Estimate:
     """The shifts that the test, on the same arrangements, does not reject."""
-    at = shift.prepare(reference)
+    at = shift.prepare(reference, own)
     halvings = 55 if shift.cheap else 30 if reference.size < 100_000 and reference.exact else 12
     scale = shift.scale or abs(shift.value) or 1.0
 

@@ -107,6 +107,20 @@ def test_groups_of_a_stream(frame, tmp_path, monkeypatch, memory_mb):
     assert list(result.failures) == list(expected.failures) == [8]
 
 
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda data, **by: hk.glm("w ~ x", data, family="poisson", **by),
+        lambda data, **by: hk.curve("y ~ a * x^b", data, start={"a": 2, "b": 1}, **by),
+        lambda data, **by: hk.mle("gamma", "x", data=data, **by),
+    ],
+)
+def test_other_models(frame, fit):
+    result = fit(frame.filter(pl.col("g") < 2), by="g")
+    same(result.table().filter(g=1).drop("g"), fit(frame.filter(g=1)).table())
+    assert result.groups()["g"].to_list() == [0, 1]
+
+
 def test_command(frame, tmp_path):
     frame.write_csv(path := tmp_path / "groups.csv", separator=";", decimal_comma=True)
     done = run_command("lm", path, "y ~ x", "--by", "G", "--json", "--decimal", ",")

@@ -1,6 +1,5 @@
 """Memory, a stream and a cluster give the same answers."""
 
-import json
 import os
 import pickle
 import signal
@@ -67,6 +66,7 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(delimited, "RANGE_BYTES", 30_000)
     monkeypatch.setattr(tables, "_PIECE_CELLS", 1)
     monkeypatch.setattr(files, "SMALL_BYTES", 0)
+    monkeypatch.setattr("hooke.models.curve.problem.SAMPLED", 500)  # or it takes all rows at once
 
 
 @pytest.fixture
@@ -85,10 +85,19 @@ def estimates(result):
 
 
 MODELS = {
-    "lm": lambda data: estimates(hk.lm("y ~ poly(x, 2) + g * z", data)),
+    "lm": lambda data: estimates(hk.lm("y ~ poly(x, 2) + g * z", data, se="hc3")),
     "lm with clusters": lambda data: estimates(hk.lm("y ~ x", data, cluster="k")),
     "predictions": lambda data: hk.lm("y ~ x + g", data, se="classical").predict(data),
     "groups": lambda data: estimates(hk.lm("y ~ x", data, by="g", se="classical")),
+    "glm": lambda data: hk.glm("k ~ x + g", data, family="poisson", se="classical").cov,
+    "curve": lambda data: hk.curve("k ~ exp(b * x)", data, start={"b": 0.2}, se="classical").coef,
+    "mle": lambda data: hk.mle("gamma", "x", data=data).coef,
+    "polynomial": lambda data: hk.polynomial("y ~ x", data).coef,
+    "subsets": lambda data: hk.subsets("y ~ x + z + g", data).coef,
+    "lasso": lambda data: hk.lasso("y ~ x + z + g", data).coef,
+    "cv": lambda data: hk.cv(hk.lm("y ~ x + z", data, se="classical")).scores["mse"],
+    "mean": lambda data: estimates(hk.mean("y", data)),
+    "t test": lambda data: hk.t_test("y ~ I(z > 0)", data).statistic,
 }
 
 
@@ -99,10 +108,28 @@ def assert_ten_digits(found, expected):
 @pytest.mark.parametrize("model", MODELS)
 def test_streams_agree_with_memory(frame, folder, model):
     expected = MODELS[model](frame)
-    assert_ten_digits(MODELS[model](folder / "part*.csv"), expected)
     with hk.configure(memory_mb=0):
-        for data in (folder / "whole.csv", folder / "part*.parquet", frame.lazy()):
-            assert_ten_digits(MODELS[model](data), expected)
+        assert_ten_digits(MODELS[model](folder / "part*.parquet"), expected)
+
+
+@pytest.mark.parametrize("memory_mb", [0, 300])
+def test_every_kind_of_stream(frame, folder, memory_mb):
+    expected = MODELS["lm"](frame)
+    with hk.configure(memory_mb=memory_mb):
+        for data in (folder / "whole.csv", folder / "part*.csv", frame.lazy()):
+            assert_ten_digits(MODELS["lm"](data), expected)
+
+
+def test_checks_and_the_bootstrap(frame, folder, client, streamed):
+    kept, stream, remote = (
+        hk.lm("y ~ x", data, se="classical")
+        for data in (frame, folder / "part*.parquet", partitioned(frame))
+    )
+    assert kept.checks()
+    assert str(kept) == str(stream) == str(remote)
+    resampled = [hk.bootstrap(fit, resamples=200) for fit in (stream, remote)]
+    assert "Poisson weights" in str(resampled[0])
+    assert_ten_digits(*(result.replicates for result in resampled))
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -142,14 +169,14 @@ def test_batches_spread_over_workers_in_order(client):
 
 
 def test_scheduler_option(frame, folder, cluster, tmp_path):
-    path = tmp_path / "large.csv"
+    path, saved = tmp_path / "large.csv", tmp_path / "table.csv"
     (large := pl.concat([frame] * 70)).write_csv(path)
     address = cluster.scheduler.address
     before = cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
-    done = run_command("lm", path, "y ~ x + g", "--scheduler", address, "--json")
+    done = run_command("lm", path, "y ~ x + g", "--scheduler", address, "-o", saved, "--se", "hc0")
     assert cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
     assert done.stderr == ""
-    found = [row["estimate"] for row in json.loads(done.stdout)["table"]]
+    found = pl.read_csv(saved)["estimate"]
     assert_ten_digits(found, hk.lm("y ~ x + g", large, se="classical").coef)
 
 
@@ -183,9 +210,9 @@ def test_columns_that_fit_are_parsed_once(folder, monkeypatch):
     assert asked == [["y", "x", "g"]] * len(list(source.stored.pieces([])))
 
 
-def test_what_cannot_stream_says_so(folder, streamed):
-    with pytest.raises(hk.HookeError, match=r"knn needs all 3,000 rows.*memory_mb"):
-        hk.scan(folder / "whole.csv").gather(["x"], "knn")
+def test_what_cannot_stream_says_so(frame, streamed):
+    with pytest.raises(hk.HookeError, match=r"knn needs all 90,000 rows.*memory_mb"):
+        hk.knn("y ~ x", pl.concat([frame] * 30).lazy())
 
 
 def test_progress(folder, streamed, capsys):

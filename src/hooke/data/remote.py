@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, NoReturn, cast
 
 import polars as pl
 
 from hooke.data.cluster import active_client, as_task, in_order
-from hooke.data.columns import Block, join_blocks
+from hooke.data.columns import Block
 from hooke.data.progress import progress_bar
 from hooke.data.source import Source, T, add
 from hooke.data.spelling import Style
@@ -180,10 +180,3 @@ class ClusterSource(StreamSource):
         self, names: Sequence[str], work: Callable[[Block], T], merge: Callable[[T, T], T]
     ) -> T:
         return self._merged(self._tasks(names, work, 1), merge)
-
-    def gather(self, names: Sequence[str], purpose: str = "This method") -> Block:
-        self._at_hand(names)
-        if not self._fits(len(self._own(names))):
-            raise self.too_large(names, purpose)
-        whole = join_blocks(list(self._each_piece(names, lambda block: block[:])))
-        return replace(whole, span=range(len(whole)))

@@ -259,13 +259,13 @@ class StreamSource(Source):
 
     def gather(self, names: Sequence[str], purpose: str = "This method") -> Block:
         whole = self._at_hand(names)
-        if whole is None:
-            raise self.too_large(names, purpose)
-        return whole
-
-    def too_large(self, names: Sequence[str], purpose: str) -> DataError:
+        if whole is not None:
+            return whole
         megabytes = 8 * (self.n_rows or 0) * len(self._own(names)) // 10**6 + 1
-        return DataError(
+        if megabytes <= max(settings.memory_mb, 1):
+            whole = join_blocks(list(self._each_piece(names, lambda block: block[:])))
+            return replace(whole, span=range(len(whole)))
+        raise DataError(
             f"{purpose} needs all {self.n_rows:,} rows in memory, about {megabytes:,} MB, and the "
             f"limit is {settings.memory_mb:,} MB. Use fewer rows, or raise the limit with "
             f"hooke.configure(memory_mb={megabytes}) or --memory-mb {megabytes}."

@@ -64,27 +64,57 @@ INTERVALS = {
     "Cohen's d": (0.8, lambda g: hk.t_test(*normal(g, 12), mu=9.2).effect_size),
     "widest gap": (0, lambda g: hk.anova_test(normal(g, 8, 10, 12), pooled=True).estimate),
     "proportion, Wilson": (0.2, lambda g: hk.proportion(g.binomial(50, 0.2), 50)),
-    "proportion, exact (cautious)": (0.2, lambda g: hk.proportion(g.binomial(50, 0.2), 50, interval="exact")),
+    "proportion, exact (cautious)": (
+        0.2,
+        lambda g: hk.proportion(g.binomial(50, 0.2), 50, interval="exact"),
+    ),
     "difference in proportions": (0.2, lambda g: hk.proportion(g.binomial(40, [0.3, 0.1]), 40)),
-    "ratio of proportions": (2, lambda g: hk.proportion(g.binomial(40, [0.4, 0.2]), 40, effect="ratio")),
-    "odds ratio (cautious)": (4, lambda g: hk.fisher_test([g.multinomial(30, [p, 1 - p]) for p in (0.5, 0.2)]).estimate),
+    "ratio of proportions": (
+        2,
+        lambda g: hk.proportion(g.binomial(40, [0.4, 0.2]), 40, effect="ratio"),
+    ),
+    "odds ratio (cautious)": (
+        4,
+        lambda g: hk.fisher_test([g.multinomial(30, [p, 1 - p]) for p in (0.5, 0.2)]).estimate,
+    ),
     "rate (cautious)": (3, lambda g: hk.rate(g.poisson(12), 4)),
     "ratio of rates (cautious)": (2, lambda g: hk.rate(g.poisson([20, 20]), [1, 2])),
-    "difference in rates (cautious)": (10, lambda g: hk.rate(g.poisson([20, 20]), [1, 2], effect="difference")),
+    "difference in rates (cautious)": (
+        10,
+        lambda g: hk.rate(g.poisson([20, 20]), [1, 2], effect="difference"),
+    ),
     "variance": (1, lambda g: hk.variance(*normal(g, 25))),
     "variance, classical": (1, lambda g: hk.variance(*normal(g, 8), interval="classical")),
     "variance, heavy tails": (2, lambda g: hk.variance(g.laplace(size=100))),
     "ratio of variances": (4, lambda g: hk.variance(*normal(g, 30, 40, sds=(2, 1)))),
-    "difference in variances": (3, lambda g: hk.variance(*normal(g, 30, 40, sds=(2, 1)), effect="difference")),
+    "difference in variances": (
+        3,
+        lambda g: hk.variance(*normal(g, 30, 40, sds=(2, 1)), effect="difference"),
+    ),
     "quantile (cautious)": (math.log(5), lambda g: hk.quantile(g.exponential(size=60), q=0.8)),
-    "difference in medians (cautious)": (math.log(2), lambda g: hk.quantile(g.exponential(2, 40), g.exponential(1, 50))),
-    "ratio of medians (cautious)": (2, lambda g: hk.quantile(g.exponential(2, 40), g.exponential(1, 50), effect="ratio")),
-    "shift": (1, lambda g: hk.rank_test(1 + g.exponential(size=15), g.exponential(size=20)).estimate),
+    "difference in medians (cautious)": (
+        math.log(2),
+        lambda g: hk.quantile(g.exponential(2, 40), g.exponential(1, 50)),
+    ),
+    "ratio of medians (cautious)": (
+        2,
+        lambda g: hk.quantile(g.exponential(2, 40), g.exponential(1, 50), effect="ratio"),
+    ),
+    "shift": (
+        1,
+        lambda g: hk.rank_test(1 + g.exponential(size=15), g.exponential(size=20)).estimate,
+    ),
     "pseudomedian": (0, lambda g: hk.rank_test(g.laplace(size=60)).estimate),
     "correlation": (0.6, lambda g: hk.correlation(*correlated(g, 20, 0.6)).estimate),
-    "rank correlation": (6 / math.pi * math.asin(0.3), lambda g: hk.correlation(*correlated(g, 40, 0.6), method="spearman").estimate),
-    "Cohen's w": (0.4, lambda g: hk.chi2_test(g.multinomial(150, [0.35, 0.35, 0.15, 0.15])).estimate),
-}  # fmt: skip
+    "rank correlation": (
+        6 / math.pi * math.asin(0.3),
+        lambda g: hk.correlation(*correlated(g, 40, 0.6), method="spearman").estimate,
+    ),
+    "Cohen's w": (
+        0.4,
+        lambda g: hk.chi2_test(g.multinomial(150, [0.35, 0.35, 0.15, 0.15])).estimate,
+    ),
+}
 
 
 def error_rate(name, runs):

@@ -99,6 +99,16 @@ def test_simulation_meets_the_exact_answer(test, data):
     assert test(data, method="simulated", seed=1).p_value != simulated.p_value
 
 
+def test_a_wide_sparse_table_is_simulated_with_the_right_mean():
+    table = np.random.default_rng(0).poisson(1, (15, 15))
+    draws, n = hk.chi2_test(table, resamples=2000).null_distribution.values, table.sum()
+    assert draws.mean() == approx(14 * 14 * n / (n - 1), abs=3.5 * draws.std() / 2000**0.5)
+
+
+def test_a_perfect_fit_does_not_prove_no_effect():
+    assert hk.chi2_test([10, 10, 10]).estimate.high > 0.3
+
+
 def test_a_simulated_p_value_is_never_zero():
     assert hk.chi2_test(40 * np.eye(3), method="simulated", resamples=99).p_value == 0.01
 
@@ -130,7 +140,7 @@ def test_units_and_origin_do_not_matter(scale, origin):
     moved = [one * scale + origin for one in (w, u, i)]
     for test in (hk.t_test, hk.rank_test, hk.correlation):
         assert test(*moved[:2]).p_value == approx(test(w, u).p_value, rel=1e-10)
-    assert hk.anova_test(moved).p_value == approx(hk.anova_test([w, u, i]).p_value, rel=1e-10)
+    assert hk.anova_test(*moved).p_value == approx(hk.anova_test([w, u, i]).p_value, rel=1e-10)
     assert ends(hk.variance(*moved[:2])) == approx(ends(hk.variance(w, u)), rel=1e-10)
 
 
@@ -174,6 +184,7 @@ def test_outcomes_are_counted_from_labels():
     assert ends(hk.proportion("flag", data)) == ends(hk.proportion(0, 5))
     assert ends(hk.proportion([1, 1, 0])) == ends(hk.proportion(2, 3))
     assert hk.proportion(pd.Categorical(["yes", "no", "no"], ["yes", "no"])).value == 1 / 3
+    assert hk.chi2_test(data["ok"]).observed.tolist() == [1, 3]
     fit = hk.chi2_test("ok", data, p={"yes": 0.5, "no": 0.3, "maybe": 0.2})
     assert fit.observed.tolist() == [3, 1, 0]
 

@@ -27,12 +27,14 @@ PASSES = [
     partial(hk.t_test, "y ~ h"),
     partial(hk.t_test, "y ~ x", paired=True),
     partial(hk.anova_test, "y ~ g"),
+    partial(hk.correlation, "y ~ x"),
+    partial(hk.correlation, "y ~ I(y + x / 1000)"),
     partial(hk.chi2_test, "h ~ g"),
     partial(hk.proportion, "x > 50 ~ h"),
 ]
 GATHERED = [
     partial(hk.rank_test, "y ~ g"),
-    partial(hk.correlation, "y ~ x"),
+    partial(hk.correlation, "y ~ x", method="spearman"),
     partial(hk.variance, "y"),
     partial(hk.quantile, "y ~ h"),
 ]

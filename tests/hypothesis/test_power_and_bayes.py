@@ -60,6 +60,15 @@ def test_simulation_answers_all_three():
     assert hk.power(z_study, n=30, power=truth, runs=500).effect == approx(0.4, abs=0.04)
 
 
+def test_a_study_that_cannot_be_tested_finds_nothing():
+    def sometimes_constant(rng, n, effect):
+        return hk.t_test(effect + rng.normal(size=n) * rng.integers(2))
+
+    assert hk.power(sometimes_constant, n=9, effect=50, runs=200).power == approx(0.5, abs=0.11)
+    with pytest.raises(hk.HookeError, match="no variation"):
+        hk.power(lambda rng, n, effect: hk.t_test(np.ones(n)), n=9, effect=1, runs=20)
+
+
 def test_screening():
     result = hk.bayes(prevalence=0.01, sensitivity=0.9, specificity=0.95)
     assert (result.ppv, result.npv) == approx((900 / 5850, 94050 / 94150))

@@ -136,10 +136,47 @@ def rank(
       hooke test rank trial.csv "weight ~ diet"
     """
     data = reading.open(file)
-    result = hk.rank_test(formula, data, method=method, **vars(shift), **draws.given())
+    result: Any = hk.rank_test(formula, data, method=method, **vars(shift), **draws.given())
     if pairs and not hasattr(type(result), "pairs"):
         raise HookeError("--pairs is for three or more groups. Leave it out.")
-    output.deliver(getattr(result, "pairs") if pairs else result)  # noqa: B009
+    output.deliver(result.pairs if pairs else result)
+
+
+@command("permutation", tests)
+def permutation(
+    file: File,
+    formula: Compared,
+    *,
+    statistic: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="mean, t, median, quantile, trimmed_mean, variance, sd or correlation.",
+        ),
+    ] = None,
+    term: Annotated[
+        str | None, Option(metavar="NAME", help="Test this term of a linear model instead.")
+    ] = None,
+    q: Annotated[float | None, Option("--q", help="Which quantile, such as 0.9.")] = None,
+    trim: Annotated[float | None, Option(help="The share trimmed from each end.")] = None,
+    exact: Annotated[
+        bool | None, Option("--exact/--no-exact", help="Whether to list every arrangement.")
+    ] = None,
+    shift: Shift,
+    draws: Draws,
+    output: Output,
+    reading: Reading,
+) -> None:
+    """Test by rearranging the data.
+
+    \b
+    Examples:
+      hooke test permutation trial.csv "weight ~ diet" --statistic median
+      hooke test permutation trial.csv "weight ~ diet + age" --term diet
+    """
+    options: Any = {"statistic": statistic, "term": term, "q": q, "trim": trim, "exact": exact}
+    data = reading.open(file)
+    output.deliver(hk.permutation_test(formula, data, **options, **vars(shift), **draws.given()))
 
 
 @command("anova", tests)
@@ -227,7 +264,7 @@ def proportions(
       hooke test proportions 15,25 50,60
       hooke test proportions trial.csv "cured ~ diet"
     """
-    options = {"effect": effect, "method": method, "alternative": alternative, "event": event}
+    options: Any = {"effect": effect, "method": method, "alternative": alternative, "event": event}
     data = _successes(file, more, reading)
     output.deliver(hk.proportions_test(*data, **options, **vars(counting)))
 
@@ -279,5 +316,10 @@ def chi2(
       hooke test chi2 20,30,25 15,10,30
       hooke test chi2 trial.csv "cured ~ diet"
     """
-    options = {"p": named_numbers(p), "estimated": estimated, "method": method, **draws.given()}
+    options: Any = {
+        "p": named_numbers(p),
+        "estimated": estimated,
+        "method": method,
+        **draws.given(),
+    }
     output.deliver(hk.chi2_test(*_table(file, more, reading), **options, **vars(counting)))

@@ -73,7 +73,7 @@ def _filled(counts: Counts) -> tuple[Counts, Array]:
     """The table without its empty rows and columns, and its expected counts."""
     if counts.cells.ndim != 2:
         raise DataError('Give a table with rows and columns, or a formula such as "y ~ g".')
-    used = counts.cells.any(axis=1), counts.cells.any(axis=0)
+    used: Any = counts.cells.any(axis=1), counts.cells.any(axis=0)
     cells = counts.cells[np.ix_(*used)]
     if min(cells.shape) < 2:
         raise DataError(
@@ -109,14 +109,16 @@ def _against_shares(counts: Counts, p: Any) -> tuple[Counts, Array]:
 def _strength(cells: Array, chi2: float, df: int, level: float) -> Estimate:
     """Cramér's V or Cohen's w, with an interval from the noncentral chi-square distribution."""
 
-    def noncentrality(share: float) -> float:
+    def noncentrality(chi2: float, share: float) -> float:
         if chi2 > 1e6:  # its root is then normal
             return float(math.sqrt(max(chi2 - df + 1, 0)) - special.ndtri(share)) ** 2
         return float(special.chndtrinc(chi2, df, share)) if special.chdtr(df, chi2) > share else 0.0
 
     two_way = cells.ndim == 2
     scale = cells.sum() * (min(cells.shape) - 1 if two_way else 1)
-    ends = chi2, noncentrality((1 + level) / 2), max(noncentrality((1 - level) / 2), chi2)
+    # A fit that is closer than chance gives is luck, and must not shrink the interval to nothing.
+    upper = noncentrality(max(chi2, df), (1 - level) / 2)
+    ends = chi2, noncentrality(chi2, (1 + level) / 2), max(upper, chi2)
     value, low, high = np.minimum(np.sqrt(np.array(ends) / scale), 1 if two_way else np.inf)
     return ranged("Cramér's V" if two_way else "Cohen's w", (value, low, high), level, "")
 

@@ -1,6 +1,7 @@
 """Pearson's and Spearman's correlation."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,34 @@ from hooke.hypothesis import ranking
 from hooke.hypothesis.densities import density, t_multiples, t_p_value
 from hooke.hypothesis.interval import ranged
 from hooke.hypothesis.moments import Moments, no_variation
-from hooke.inference.samples import read_samples
+from hooke.inference.samples import Chunk, Variables, check_sizes, dropped_note, locate
 from hooke.inference.significance import NullDistribution, TestResult, check_alternative
-from hooke.numeric.arrays import Array
 
 _MOST_EXACT = 12
+
+
+@dataclass(frozen=True)
+class _Products:
+    """Two columns' moments, and their sum of products about the means. Those of blocks add."""
+
+    x: Moments
+    y: Moments
+    products: float
+
+    @classmethod
+    def of(cls, chunk: Chunk) -> "_Products":
+        (x, a), (y, b) = (Moments.centring(v, chunk.counts, chunk.epsilon) for v in chunk.values)
+        total = float(np.dot(a if chunk.counts is None else a * chunk.counts, b))
+        return cls(x, y, total - x.n * x.offset * y.offset)
+
+    def __add__(self, other: "_Products") -> "_Products":
+        x, y = self.x + other.x, self.y + other.y
+        between = other.x.above(self.x) * other.y.above(self.y) * (self.x.n * other.x.n / x.n)
+        return _Products(x, y, self.products + other.products + between)
+
+    def residuals(self, chunk: Chunk) -> Moments:
+        (x, y), slope = chunk.values, self.products / self.x.squares
+        return Moments.of((y - self.y.origin) - slope * (x - self.x.origin), chunk.counts)
 
 
 def correlation(
@@ -33,23 +57,28 @@ def correlation(
     """
     level, alternative = check_fraction("level", level), check_alternative(alternative)
     by_rank = check_choice("method", method, ("pearson", "spearman")) == "spearman"
-    samples = read_samples(x, y, paired=True, freq=freq, purpose="A correlation")
-    samples.check_sizes(3)
-    ranks = [ranking.doubled_ranks(values) for values in samples.arrays] if by_rank else []
-    columns = list(map(ranking.centred, ranks)) or samples.arrays
-    (a, a_norm), (b, b_norm) = (
-        _centred(values, name, samples.epsilon)
-        for values, name in zip(columns, samples.names, strict=True)
-    )
-    n, r = len(a), min(max(float(np.dot(a, b)) / a_norm / b_norm, -1.0), 1.0)
+    (pairs,) = locate(x, y, paired=True, freq=freq)
+    measured, ranks = pairs, []
+    if by_rank:
+        chunk = pairs.gather("A rank correlation")
+        ranks = [ranking.doubled_ranks(values) for values in chunk.values]
+        measured = Variables.of_arrays(dict(zip("xy", map(ranking.centred, ranks), strict=True)))
+    sums, dropped = measured.reduce(_Products.of)
+    n, dropped = int(sums.x.n), chunk.dropped if by_rank else dropped
+    check_sizes(pairs.names[:1], [n], 3)
+    for variable, moments in zip(pairs.names, (sums.x, sums.y), strict=True):
+        if not moments.varies():
+            raise no_variation(variable)
+    scale = math.sqrt(sums.x.squares) * math.sqrt(sums.y.squares)
+    r = min(max(sums.products / scale, -1.0), 1.0)
     unexplained = math.sqrt(1 - r * r)
     if unexplained < 0.03:  # subtraction has cost digits, which the residuals keep
-        unexplained = float(np.linalg.norm(b / b_norm - (r / a_norm) * a))
+        unexplained = math.sqrt(measured.reduce(sums.residuals)[0].squares / sums.y.squares)
     t = r * math.sqrt(n - 2) / unexplained if unexplained else math.copysign(math.inf, r)
     fields: dict[str, Any]
     if by_rank and n <= _MOST_EXACT:
         values, chances = ranking.rank_products(*(tuple(sorted(one.tolist())) for one in ranks))
-        null = values / (a_norm * b_norm), chances
+        null = values / scale, chances
         p_value = ranking.exact_p(null, r, alternative)
         fields = {"statistic": r, "statistic_name": "ρ", "under_null": NullDistribution(*null)}
     else:
@@ -65,24 +94,15 @@ def correlation(
     z = math.asinh(min(max(t, -1e16), 1e16) / math.sqrt(n - 2))
     down, up = t_multiples(level, math.inf, alternative)
     found = r, math.tanh(z - down * se), math.tanh(z + up * se)
-    name = f"{'rank ' if by_rank else ''}correlation of {' and '.join(samples.names)}"
+    name = f"{'rank ' if by_rank else ''}correlation of {' and '.join(pairs.names)}"
     return TestResult(
         method=f"{method.capitalize()}'s correlation{'' if 'df' in fields else ' (exact)'}",
         null="the two were independent",
         p_value=p_value,
         alternative=alternative,
         effect=ranged(name, found, level, ""),
-        details={"n": n, "n_dropped": samples.n_dropped},
-        notes=samples.notes,
-        table_flavor=samples.flavor,
+        details={"n": n, "n_dropped": dropped},
+        notes=(*dropped_note(dropped), *pairs.remarks()),
+        table_flavor=pairs.source.flavor,
         **fields,
     )
-
-
-def _centred(values: Array, name: str, epsilon: float) -> tuple[Array, float]:
-    moments = Moments.of(values, epsilon=epsilon)
-    if not moments.varies():
-        raise no_variation(name)
-    centred = values - moments.origin
-    centred -= moments.offset
-    return centred, math.sqrt(moments.squares)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -106,6 +107,8 @@ def read_table(table: Any, data: Any, freq: str | None) -> Counts:
         axes = table.axes
     elif isinstance(table, Mapping):
         axes, table = [table.keys()], list(table.values())
+    if _holds_text(table):
+        return _counted(Variables.of_arrays({"x": table}, labels=True))
     cells = whole_numbers(table, "the table's counts")
     if cells.ndim not in (1, 2) or not cells.any():
         raise DataError("Give a list of counts, or a table with rows and columns, not all zero.")
@@ -113,6 +116,11 @@ def read_table(table: Any, data: Any, freq: str | None) -> Counts:
     counts = Counts(cells, tuple(levels), flavor="pandas" if hasattr(table, "axes") else "polars")
     _refuse_margins(counts)
     return counts
+
+
+def _holds_text(values: Any) -> bool:
+    flat = isinstance(values, list | tuple) or len(getattr(values, "shape", ())) == 1
+    return flat and any(isinstance(value, str) for value in islice(values, 1000))
 
 
 def _refuse_margins(counts: Counts) -> None:
@@ -164,8 +172,8 @@ def read_successes(k: Any, n: Any, event: Any, freq: str | None) -> Counts:
     elif freq is not None or (n is not None and event is not None):
         raise HookeError('event= and freq= are for outcomes in a column, as in ("y", data).')
     elif n is None:
-        if not np.ndim(k):
-            raise HookeError("Give the number of trials as well, as in (9, 20).")
+        if np.ndim(k) != 1:
+            raise HookeError("Give successes and trials, as in (9, 20) or ([15, 25], [50, 60]).")
         counts = _with_event(_counted(Variables.of_arrays({"x": k}, labels=True)), event)
     else:
         k, n = side_by_side(whole_numbers(k, "the successes"), whole_numbers(n, "the trials"))

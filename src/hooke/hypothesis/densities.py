@@ -42,5 +42,5 @@ def _curve(family: str, parameters: tuple[float, ...]) -> NullDistribution:
     from scipy import stats
 
     distribution = getattr(stats, family)(*parameters)
-    values = np.linspace(*distribution.ppf([0.001, 0.999]), 401)
+    values = np.linspace(distribution.ppf(0.001), distribution.isf(0.001), 401)
     return NullDistribution(values, distribution.pdf(values), continuous=True)

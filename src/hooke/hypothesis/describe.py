@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hooke import text
-from hooke.data.columns import Block, Labels, level_order
+from hooke.data.columns import Block, Labels
 from hooke.data.inputs import Data, Table, as_source
 from hooke.data.source import Flavor, Source, add
 from hooke.data.words import MICROSECONDS_A_DAY
@@ -168,9 +168,7 @@ def describe(data: Data, *, columns: str | Sequence[str] | None = None) -> Descr
 
 def _label_row(counts: Counter[str]) -> dict[str, Any]:
     most = max(counts.values(), default=0)
-    top = min(
-        (key for key, count in counts.items() if count == most), key=level_order, default=None
-    )
+    top = min((key for key, count in counts.items() if count == most), default=None)
     found = dict(zip(_LABELS, (len(counts), top, most), strict=True))
     return {"type": "label", "n": counts.total(), **found}
 

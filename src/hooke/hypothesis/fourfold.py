@@ -66,6 +66,6 @@ def odds_ratio(cells: Array, level: float, alternative: str) -> Ranged:
     least, most = steps[0] == 0, steps[-1] == 0
     return (
         0.0 if least else math.inf if most else solve(steps, 0.0),
-        0.0 if least or not below else solve(1.0 * (steps >= 0), below),
-        math.inf if most or not above else solve(-1.0 * (steps <= 0), -above),
+        0.0 if least or not below else solve(np.where(steps >= 0, 1.0, 0.0), below),
+        math.inf if most or not above else solve(np.where(steps <= 0, -1.0, 0.0), -above),
     )

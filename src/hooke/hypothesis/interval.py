@@ -73,7 +73,8 @@ def effect_name(
     if len(names) == 1:
         return f"{quantity} of {names[0]}"
     kind, sign = ("ratio of", " / ") if effect == "ratio" else ("difference in", " - ")
-    return f"{kind} {quantity}s{response and ' of '}{response} ({sign.join(names)})"
+    plural = quantity if quantity == "location" else f"{quantity}s"
+    return f"{kind} {plural}{response and ' of '}{response} ({sign.join(names)})"
 
 
 def recovered(first: Ranged, second: Ranged, effect: str) -> Ranged:

@@ -33,13 +33,25 @@ class Moments:
 
     @classmethod
     def of(cls, values: Array, counts: Array | None = None, epsilon: float = EPSILON) -> "Moments":
+        return cls.centring(values, counts, epsilon)[0]
+
+    @classmethod
+    def centring(
+        cls, values: Array, counts: Array | None, epsilon: float
+    ) -> tuple["Moments", Array]:
+        """The moments, and the values less `origin`."""
         n = float(len(values) if counts is None else counts.sum())
-        origin = float(values.sum() if counts is None else np.dot(values, counts)) / n
-        centred = values - origin
-        counted = centred if counts is None else centred * counts
-        offset = float(counted.sum()) / n
-        squares = float(np.dot(counted, centred)) - n * offset * offset
-        return cls(n, origin, offset, max(squares, 0.0), epsilon)
+        some = np.sort(values[:: len(values) // 64 | 1])
+        origin, offset = float(some[len(some) // 2]), 0.0
+        for _ in range(2):  # again if the guess was so far off that the subtraction lost digits
+            origin += offset
+            centred = values - origin
+            counted = centred if counts is None else centred * counts
+            offset = float(counted.sum()) / n
+            squares = float(np.dot(counted, centred)) - n * offset * offset
+            if n * offset * offset <= squares:
+                break
+        return cls(n, origin, offset, max(squares, 0.0), epsilon), centred
 
     def __add__(self, other: "Moments") -> "Moments":
         n, gap = self.n + other.n, other.above(self)

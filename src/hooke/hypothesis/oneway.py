@@ -16,20 +16,25 @@ from hooke.hypothesis.moments import Groups, no_variation, read_moments
 from hooke.hypothesis.pairwise import GroupsTest, Pairs, each_pair
 from hooke.hypothesis.studentized import range_p_value, range_quantile
 from hooke.inference.estimate import Estimate
-from hooke.inference.samples import check_two_groups
+from hooke.inference.samples import check_two_groups, several
 from hooke.numeric.arrays import Array
 
 
 def anova_test(
-    x: Any, y: Any = None, *, pooled: bool = False, freq: str | None = None, level: float = 0.95
+    x: Any,
+    y: Any = None,
+    *more: Any,
+    pooled: bool = False,
+    freq: str | None = None,
+    level: float = 0.95,
 ) -> GroupsTest:
-    """Test whether groups share one mean: `("y ~ g", data)`, or a dict or list of arrays.
+    """Test whether groups share one mean: `("y ~ g", data)`, `(x, y, z)` or a dict of arrays.
 
     pooled: assume equal variances, and compare pairs by Tukey's method. The default is Welch's
     test with Games and Howell's comparisons, which do not. freq: a column of repeat counts.
     """
     level = check_fraction("level", level)
-    groups = read_moments(x, y, freq=freq)
+    groups = read_moments(*several(x, y, more), freq=freq)
     moments, k = groups.moments, len(groups.moments)
     if k < 2:
         check_two_groups(groups.names)

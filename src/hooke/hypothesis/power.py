@@ -9,7 +9,7 @@ import numpy as np
 
 from hooke import text
 from hooke.data.inputs import Table
-from hooke.errors import HookeError, check_choice, check_count, check_fraction
+from hooke.errors import DataError, HookeError, check_choice, check_count, check_fraction
 from hooke.hypothesis.binomial import first_true
 from hooke.hypothesis.interval import check_number, crossing
 from hooke.hypothesis.power_formulas import TITLES, Plan
@@ -18,6 +18,7 @@ from hooke.inference.significance import check_alternative
 from hooke.lazy import lazy
 from hooke.numeric import random
 from hooke.numeric.arrays import Array
+from hooke.resampling.batches import resample_keys
 
 Experiment = Callable[[np.random.Generator, int, float], Any]
 
@@ -38,9 +39,14 @@ class Simulation:
     effect_range = (-math.inf, math.inf)
 
     def __call__(self, n: float, effect: float) -> float:
-        rejected = 0
-        for key in random.bits(random.stream(self.seed, "power"), np.arange(self.runs)):
-            outcome = self.experiment(random.generator(key), int(n), effect)
+        rejected = refused = 0
+        for key in resample_keys(self.seed, "power", self.runs):
+            try:
+                outcome = self.experiment(random.generator(key), int(n), effect)
+            except DataError:  # a study that cannot be tested, such as all zeros, finds nothing
+                if (refused := refused + 1) == self.runs:
+                    raise
+                continue
             p_value = getattr(outcome, "p_value", getattr(outcome, "pvalue", outcome))
             if not (isinstance(p_value, float | np.floating) and 0 <= p_value <= 1):
                 raise HookeError(

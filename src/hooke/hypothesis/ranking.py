@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hooke.inference.significance import sided_p
-from hooke.numeric.arrays import EPSILON, Array, Indices, read_only
+from hooke.numeric.arrays import EPSILON, Array, Indices, Mask, read_only
 
 Distribution = tuple[Array, Array]  # values, and their probabilities
 
@@ -20,34 +20,43 @@ _MOST_STATES = 1_000_000
 _HIDDEN_ROUNDING = 1e-12
 
 
-def doubled_ranks(values: Array, rounding: Array | None = None) -> Indices:
+def doubled_ranks(values: Array, rounding: Array | None = None, in_runs: bool = False) -> Indices:
     """Twice the mid-ranks. Values that differ only by rounding tie.
 
     rounding: how far each value may be off, if it was worked out from larger ones.
+    in_runs: the values are a few sorted runs, which are quicker merged than sorted.
     """
-    order = np.argsort(values)
-    ordered = values[order]
-    gaps, size = np.diff(ordered), np.abs(ordered[1:])
-    slack = _HIDDEN_ROUNDING * np.minimum(size, ordered[-1] - ordered[0]) + 2 * EPSILON * size
-    if rounding is not None:
-        rounding = rounding[order]
-        slack += rounding[1:] + rounding[:-1]
-    apart = gaps > slack
-    ranks = np.empty(len(values), dtype=np.int64)
-    if apart.all():
-        ranks[order] = np.arange(2, 2 * len(values) + 1, 2)
-        return ranks
-    if gaps[~apart].any():
-        # Whole numbers are exact, and a long chain of near neighbours is dense data.
-        starts, ends = _runs(apart)
-        wide = ordered[ends - 1] - ordered[starts] > 2 * np.append(slack, 0)[starts]
-        apart |= (gaps > 0) & (np.repeat(wide, ends - starts)[1:] | (not (ordered % 1).any()))
+    order = np.argsort(values, kind="stable" if in_runs else None)
+    apart = _apart(values.take(order), None if rounding is None else rounding.take(order))
     starts, ends = _runs(apart)
+    ranks = np.empty(len(values), dtype=np.int64)
     ranks[order] = np.repeat(starts + ends + 1, ends - starts)
     return ranks
 
 
-def _runs(apart: Any) -> tuple[Indices, Indices]:
+def _apart(ordered: Array, rounding: Array | None) -> Mask:
+    """Whether each value exceeds the one before by more than rounding."""
+    gaps, span = np.diff(ordered), ordered[-1] - ordered[0]
+
+    def slack(size: Any, inherited: Any) -> Any:
+        return _HIDDEN_ROUNDING * np.minimum(size, span) + 2 * EPSILON * size + inherited
+
+    most = slack(max(-ordered[0], ordered[-1]), 0 if rounding is None else 2 * rounding.max())
+    apart = gaps > 0
+    near = np.flatnonzero(apart & (gaps <= most))
+    if not len(near):
+        return apart
+    low, high = ordered[near], ordered[near + 1]
+    allowed = slack(np.abs(high), 0 if rounding is None else rounding[near] + rounding[near + 1])
+    # Whole numbers are exact, and a long chain of near neighbours is dense data.
+    apart[near] = (gaps[near] > allowed) | ((low % 1 == 0) & (high % 1 == 0))
+    starts, ends = _runs(apart)
+    run = np.searchsorted(starts, near, side="right") - 1
+    apart[near] |= ordered[ends[run] - 1] - ordered[starts[run]] > 2 * allowed
+    return apart
+
+
+def _runs(apart: Mask) -> tuple[Indices, Indices]:
     edges = np.flatnonzero(np.concatenate([[True], apart, [True]]))
     return edges[:-1], edges[1:]
 

@@ -20,7 +20,7 @@ from hooke.hypothesis.ranking import Distribution
 from hooke.hypothesis.tail import METHODS, RESAMPLES, too_large_for_exact, upper_tail
 from hooke.inference.estimate import Estimate
 from hooke.inference.pairs import read_pairs
-from hooke.inference.samples import Samples, read_samples
+from hooke.inference.samples import Samples, read_samples, several
 from hooke.inference.significance import NullDistribution, TestResult, check_alternative, sided_p
 from hooke.numeric.arrays import Array, Indices
 
@@ -33,7 +33,7 @@ _FEW_ARRANGEMENTS = 2e7
 def rank_test(
     x: Any,
     y: Any = None,
-    *,
+    *more: Any,
     mu: float = 0.0,
     paired: bool = False,
     alternative: str = "two-sided",
@@ -51,6 +51,7 @@ def rank_test(
     """
     mu, alternative = check_number("mu", mu), check_alternative(alternative)
     level, method = check_fraction("level", level), check_choice("method", method, METHODS)
+    x, y = several(x, y, more)
     samples = (read_pairs if paired else read_samples)(x, y, freq=freq, purpose="A rank test")
     if len(samples.arrays) > 2:
         if mu or alternative != "two-sided":
@@ -76,8 +77,15 @@ def _tails(
     return {"statistic": statistic, "p_value": p_value, "under_null": density("norm", centre, sd)}
 
 
-def _effect(name: str, level: float, method: str, find: Callable[[], Ranged]) -> Estimate:
-    return ranged(name, find(), level, method)
+def _effect(
+    name: str, level: float, method: str, find: Callable[[], Ranged], mu: float, p_value: float
+) -> Estimate:
+    estimate = ranged(name, find(), level, method)
+    if estimate.low <= mu <= estimate.high and p_value <= 1 - level:
+        method += (
+            " Its interval reaches the null value, which ties can cause; the test allows for them."
+        )
+    return replace(estimate, method=method)
 
 
 def _how(exact: bool) -> str:
@@ -90,7 +98,7 @@ def _signed_rank(
     samples.check_sizes(2)
     first, *second = samples.arrays
     values = first - second[0] if second else first
-    rounding = samples.epsilon * (sum(map(np.abs, samples.arrays)) + abs(mu))
+    rounding = samples.epsilon * (np.abs(samples.arrays).sum(axis=0) + abs(mu))
     if np.ptp(values) <= 2 * rounding.min() and not second:
         raise DataError(f"All the values of {samples.names[0]} are equal. Check the data.")
     gaps = values - mu
@@ -107,24 +115,27 @@ def _signed_rank(
     small = exact and len(values) <= _MOST_SIGNS
     find = partial(shifts.pseudomedian, values, small, level, alternative)
     name = f"pseudomedian of {' - '.join(samples.names)}"
+    fields = _tails(float(np.dot(ranks, gaps[signed] > 0)) / 2, null, alternative)
+    meaning = "The estimate is the median of pairs' averages."
     zeros = f"Left out of the ranking: {text.counted(len(values) - n, 'value')} equal to {mu:g}."
     return TestResult(
         method=f"Wilcoxon's signed-rank test ({_how(exact)})",
         null=f"the {'differences' if second else 'values'} were symmetric about {mu:.10g}",
         statistic_name="V",
         alternative=alternative,
-        effect=partial(
-            _effect, name, level, "The estimate is the median of pairs' averages.", find
-        ),
+        effect=partial(_effect, name, level, meaning, find, mu, fields["p_value"]),
         details={**samples.details, "n": len(values)},
         notes=(*samples.notes, *([zeros] if n < len(values) else [])),
         table_flavor=samples.flavor,
-        **_tails(float(np.dot(ranks, gaps[signed] > 0)) / 2, null, alternative),
+        **fields,
     )
 
 
-def _pooled_ranks(arrays: tuple[Array, ...], rounding: Array | None = None) -> Indices:
-    ranks = ranking.doubled_ranks(np.concatenate(arrays), rounding)
+def _pooled_ranks(arrays: tuple[Array, ...], inherited: float = 0.0) -> Indices:
+    """Ranks, group by group. `inherited` is the rounding that a subtraction has left."""
+    values = np.concatenate(list(map(np.sort, arrays)))
+    rounding = np.full(len(values), inherited) if inherited else None
+    ranks = ranking.doubled_ranks(values, rounding, in_runs=True)
     if len(ranks) < 3 or ranks.min() == ranks.max():
         raise DataError(
             "There is nothing to rank. Give three or more values that are not all equal."
@@ -145,8 +156,8 @@ def _rank_sum(
 ) -> TestResult:
     x, y = samples.arrays
     m, n = len(x), len(y)
-    rounding = samples.epsilon * (np.abs(np.append(x, y)) + abs(mu)) if mu else None
-    ranks, exact = _pooled_ranks((x - mu, y), rounding), _counts_exactly(method, m, n)
+    inherited = samples.epsilon * (np.abs(x).max() + abs(mu)) if mu else 0.0
+    ranks, exact = _pooled_ranks((x - mu, y), inherited), _counts_exactly(method, m, n)
     statistic = (int(ranks[:m].sum()) - m * (m + 1)) / 2
     null: Any
     if exact:
@@ -154,6 +165,7 @@ def _rank_sum(
     else:
         spread = float(np.linalg.norm(ranking.centred(ranks)))
         null = m * n / 2, spread * math.sqrt(m * n / (m + n) / (m + n - 1))
+    fields = _tails(statistic, null, alternative)
     find = partial(shifts.shift, x, y, exact, level, alternative)
     name = effect_name("location", samples.names, samples.response)
     meaning = "The estimate is the median of all differences between the groups (Hodges-Lehmann)."
@@ -162,11 +174,11 @@ def _rank_sum(
         null="both groups had one distribution" + (f" but for a shift of {mu:.10g}" if mu else ""),
         statistic_name="U",
         alternative=alternative,
-        effect=partial(_effect, name, level, meaning, find),
+        effect=partial(_effect, name, level, meaning, find, mu, fields["p_value"]),
         details={**samples.details, "share_of_pairs_above": statistic / (m * n)},
         notes=samples.notes,
         table_flavor=samples.flavor,
-        **_tails(statistic, null, alternative),
+        **fields,
     )
 
 
@@ -218,7 +230,11 @@ def _kruskal_wallis(
         method = "simulated" if sizes.min() < 5 and n <= 1000 else "asymptotic"
     if method == "asymptotic":
         how, p_value = _how(False), float(special.chdtrc(k - 1, statistic))
-        fields = {"p_value": p_value, "df": k - 1, "under_null": density("chi2", k - 1)}
+        fields: dict[str, Any] = {
+            "p_value": p_value,
+            "df": k - 1,
+            "under_null": density("chi2", k - 1),
+        }
     else:
         how, fields = upper_tail(statistic, null, method, resamples, seed)
     mean_ranks = sums / sizes + (n + 1) / 2

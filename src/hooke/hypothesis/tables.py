@@ -16,7 +16,7 @@ from hooke.hypothesis.binomial import log_probability
 from hooke.numeric.arrays import Array, Indices
 
 # What a count adds to the statistic, given the cell's expected count.
-Term = Callable[[Any, float], Any]
+Term = Callable[[Any, Any], Any]
 States = tuple[Indices, Array, Array]  # what is left of each margin, the sum so far, the chance
 
 _MOST_HELD = 6_000_000  # numbers in the states of partly filled tables
@@ -111,7 +111,18 @@ class FixedMargins:
         whole = np.maximum(tails[np.searchsorted(keys, wanted)], 1e-300)
         return float(np.dot(top[2], reached / whole) / top[2].sum())
 
+    def _shuffled(self, size: int, rng: np.random.Generator) -> Array:
+        """Quicker than a draw for each cell, when the cells hold only a few cases each."""
+        expected = np.concatenate([self._expected(total) for total in self.rows])
+        starts = np.repeat(np.arange(len(self.rows)) * len(self.columns), self.rows)
+        columns = np.repeat(np.arange(len(self.columns)), self.columns)
+        cells = (starts + rng.permutation(columns) for _ in range(size))
+        tables = (np.bincount(one, minlength=len(expected)) for one in cells)
+        return np.array([self.term(table, expected).sum() for table in tables])
+
     def draws(self, size: int, rng: np.random.Generator) -> Array:
+        if self.rows.sum() + 600 < 6 * len(self.rows) * len(self.columns):
+            return self._shuffled(size, rng)
         if self.rows.sum() >= 10**9:
             raise DataError('Tables are simulated up to 10⁹ cases. Use method="asymptotic".')
         left, sums = np.repeat(self.columns[:, None], size, axis=1), np.zeros(size)

@@ -6,15 +6,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from hooke.errors import HookeError, check_count
+from hooke.errors import HookeError
 from hooke.hypothesis.binomial import TIE
 from hooke.inference.significance import NullDistribution
 from hooke.numeric import random
 from hooke.numeric.arrays import Array
 from hooke.numeric.threads import ordered_map
+from hooke.resampling.batches import check_resamples
 
 METHODS = ("auto", "exact", "simulated", "asymptotic")
-RESAMPLES = 19_999
+RESAMPLES = 9_999
 _BATCH = 2_500
 
 
@@ -41,7 +42,7 @@ def upper_tail(
     observed: float, null: Null, method: str, resamples: int, seed: int
 ) -> tuple[str, dict[str, Any]]:
     """The words for how it was found, and fields of a TestResult. "auto" counts if it can."""
-    resamples = check_count("resamples", resamples, least=19, most=10**7)
+    resamples = check_resamples(resamples)
     simulate = partial(_simulated, null, resamples, random.stream(seed, "tail"))
     least = observed - TIE - 1e-14 * abs(observed)
     if method != "simulated" and (p_value := null.exact_tail(least)) is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +19,13 @@ from hooke.formula.screening import Weighting, refuse_rows, screen
 from hooke.formula.transforms import transform_of
 from hooke.formula.tree import Node, name, names_in, walk
 from hooke.formula.values import Values
+from hooke.lazy import lazy
 from hooke.numeric.arrays import EPSILON, Array
 from hooke.settings import settings
 
+_BLOCK_ROWS = 262_144  # a row takes little work, so shorter blocks keep threads waiting
 _LARGEST = 1e150  # sums of squares of larger values overflow
+_MANY_GROUPS = "Keep two, or use anova_test. Two columns of the same subjects need paired=True."
 
 
 class Chunk(NamedTuple):
@@ -49,9 +53,22 @@ class Reader:
             found = Values(block, {})
             values = tuple(_finite(found.plain(node), node, block) for node in self.values)
             labels = tuple(as_labels(found.natural(node)) for node in self.labels)
-        stored = (getattr(block.columns.get(n), "dtype", None) for n in names_in(*self.values))
-        floats = (float(np.finfo(t).eps) for t in stored if t is not None and t.kind == "f")
-        return Chunk(values, labels, self.weighting.counts(block), dropped, max([EPSILON, *floats]))
+        epsilon = EPSILON
+        for column in self._measured:
+            stored = getattr(block.columns.get(column), "dtype", None)
+            if stored is not None and stored.char in "ef":
+                epsilon = max(epsilon, float(np.finfo(stored).eps))
+        return Chunk(values, labels, self.weighting.counts(block), dropped, epsilon)
+
+    @lazy
+    def _measured(self) -> tuple[str, ...]:
+        return names_in(*self.values)
+
+
+@lru_cache(maxsize=64)
+def _plain_reader(columns: tuple[str, ...], labels: bool) -> Reader:
+    nodes = tuple(map(name, columns))
+    return Reader(() if labels else nodes, nodes if labels else (), columns, Weighting())
 
 
 def _finite(values: Array, node: Node, block: Block) -> Array:
@@ -96,17 +113,23 @@ class Variables:
         """Arrays of one length, taken as numbers or as `labels`."""
         for key, array in arrays.items():
             if not hasattr(array, "__len__") or isinstance(array, str) or not _axes(array):
-                raise DataError(f"{key} must be a list or array of values, not {array!r:.40}.")
+                raise DataError(
+                    f"{key} must be a list or array of values, not a {type(array).__name__}. "
+                    "Options have names, as in mu=5."
+                )
+            if _axes(array) > 1:
+                raise DataError(
+                    f'{key} is a table. Name its columns first, as in ("y ~ g", table).'
+                )
         if len(sizes := {len(array) for array in arrays.values()}) > 1:
             raise DataError(
                 f"{' and '.join(arrays)} must pair up, but have {min(sizes):,} and {max(sizes):,} "
                 "values. Give each one value for every pair, with NaN where it is missing."
             )
-        source, nodes = from_mapping(arrays), tuple(map(name, arrays))
+        source = from_mapping(arrays)
         if any(type(array).__module__.startswith("pandas") for array in arrays.values()):
             source.flavor = "pandas"
-        kinds = ((), nodes) if labels else (nodes, ())
-        return cls(source, Reader(*kinds, tuple(arrays), Weighting()), notes=())
+        return cls(source, _plain_reader(tuple(arrays), labels), notes=())
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -120,7 +143,7 @@ class Variables:
             chunk = reader(block)
             return work(chunk) if len((chunk.values or chunk.labels)[0]) else None, chunk.dropped
 
-        total, dropped = self.source.reduce(reader.columns, step)
+        total, dropped = self.source.reduce(reader.columns, step, block_rows=_BLOCK_ROWS)
         if total is None:
             raise self._nothing_left(dropped)
         return total, dropped
@@ -152,7 +175,7 @@ class Variables:
 
 
 def _axes(array: Any) -> int:
-    return int(getattr(array, "ndim", 1))
+    return len(getattr(array, "shape", (0,)))
 
 
 def _is_for_models(node: Node) -> bool:
@@ -177,6 +200,13 @@ def formula_sides(formula: str, data: Any) -> tuple[Source, Node, Node | None]:
             "For several predictors, fit a model with lm."
         )
     return source, left, None if (right.op, right.value) == ("number", 1) else right
+
+
+def several(x: Any, y: Any, more: tuple[Any, ...]) -> tuple[Any, Any]:
+    """(x, y, z, ...) in the form that `locate` takes."""
+    if more and isinstance(x, str):
+        raise HookeError("After the formula and the data, options have names, as in level=0.9.")
+    return ([x, y, *more], None) if more else (x, y)
 
 
 def locate(
@@ -250,7 +280,7 @@ def check_two_groups(names: Sequence[str]) -> None:
     if len(names) != 2:
         raise DataError(
             f"This compares two groups, and the data has {len(names):,}: {listing(names)}. "
-            + ("Keep two of them, or use anova_test." if len(names) > 2 else "Give a second.")
+            + (_MANY_GROUPS if len(names) > 2 else "Give a second.")
         )
 
 

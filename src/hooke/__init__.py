@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 _HOMES = {
+    "simulation_test": "hypothesis.simulated",
+    "likelihood_ratio": "hypothesis.decision",
+    "study": "resampling.study",
+    "expect": "resampling.expect",
     "compare": "resampling.validation.compare",
     "cv": "resampling.validation.cv",
     "mle": "models.likelihood.mle",
@@ -67,6 +71,7 @@ if TYPE_CHECKING:
     from hooke.hypothesis.contingency import chi2_test as chi2_test
     from hooke.hypothesis.contingency import fisher_test as fisher_test
     from hooke.hypothesis.correlation import correlation as correlation
+    from hooke.hypothesis.decision import likelihood_ratio as likelihood_ratio
     from hooke.hypothesis.describe import describe as describe
     from hooke.hypothesis.dispersion import quantile as quantile
     from hooke.hypothesis.dispersion import variance as variance
@@ -80,6 +85,7 @@ if TYPE_CHECKING:
     from hooke.hypothesis.proportions import proportions_test as proportions_test
     from hooke.hypothesis.ranks import rank_test as rank_test
     from hooke.hypothesis.rates import rate as rate
+    from hooke.hypothesis.simulated import simulation_test as simulation_test
     from hooke.inference.anova import anova as anova
     from hooke.inference.estimate import Estimate as Estimate
     from hooke.inference.scores import score as score
@@ -98,10 +104,12 @@ if TYPE_CHECKING:
     from hooke.present.export import export as export
     from hooke.present.plots import plot as plot
     from hooke.present.report import report as report
+    from hooke.resampling.bootstrap import bootstrap as bootstrap
+    from hooke.resampling.expect import expect as expect
+    from hooke.resampling.permutation import permutation_test as permutation_test
+    from hooke.resampling.study import study as study
     from hooke.resampling.validation.compare import compare as compare
     from hooke.resampling.validation.cv import cv as cv
-    from hooke.resampling.bootstrap import bootstrap as bootstrap
-    from hooke.resampling.permutation import permutation_test as permutation_test
     from hooke.settings import configure as configure
     from hooke.storage import load as load
 else:

@@ -10,6 +10,7 @@ _COMMAND_MODULES = [
     "curve",
     "compare",
     "select",
+    "mle",
     "predict",
     "bootstrap",
     "everyday",

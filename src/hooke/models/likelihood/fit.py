@@ -334,7 +334,7 @@ class LikelihoodFit(ParametricFit):
             return f"{name} is infinite: {_LIMITS.get(name, 'the limit')} fits as well."
         if not self._at_data[term]:
             return f"{name} lies on its bound, so it has no standard error."
-        solved = ("uniform", "exponential",  "scipy.expon", "scipy.pareto")
+        solved = ("uniform", "exponential", "scipy.expon", "scipy.pareto")
         exact = self.recipe.distribution in solved and not (self.n_censored or self.is_posterior)
         return (
             f"{name} is set by an extreme value, so it has no standard error, and its interval is "

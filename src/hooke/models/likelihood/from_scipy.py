@@ -126,6 +126,9 @@ def _matched_start(
             loc = fixed.get("loc", (least + most - scale * (below + above)) / 2)
             tries.append(np.column_stack([grid, np.broadcast_to(loc, len(grid)), scale]))
         thetas = np.vstack(tries)
-        values = family.totals(Piece(x), thetas)
+        # Spacings, unlike densities, cannot grow without limit by piling onto one value.
+        steps = np.diff(model.cdf(np.unique(x), *thetas.T[:, :, None]), prepend=0, append=1)
+        values = np.log(steps.clip(min=1e-30)).sum(axis=1)
+        values[~np.isfinite(family.totals(Piece(x), thetas))] = -math.inf
     values[~np.isfinite(values)] = -math.inf
     return list(thetas[values.argmax()] if values.max() > -math.inf else thetas[0] * math.nan)

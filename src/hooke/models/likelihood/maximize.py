@@ -77,6 +77,15 @@ def _curvature(section: Section, u: Array, frame: Array, value: float) -> Curvat
         if found.is_finite or not math.isfinite(found.value):
             break
         step /= 6
+    # A narrow ridge that bends needs shorter steps. At a kink they would not help.
+    for _ in range(3 if found.is_finite and found.gradient @ found.gradient < 1 else 0):
+        if found.doubt < 1e-3:
+            break
+        step /= 4
+        finer = section.differences(u, frame, step)
+        if not found.doubt / 40 < finer.doubt < found.doubt / 6:
+            break
+        found = finer
     return found
 
 

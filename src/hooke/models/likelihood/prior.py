@@ -1,6 +1,5 @@
 """Priors, which turn the maximum of the likelihood into that of the posterior."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from hooke.errors import HookeError, suggestion
-from hooke.formula.evaluate import numbers
-from hooke.formula.grammar import parse_expression
-from hooke.models.likelihood.named import FAMILIES, named_family
+from hooke.models.likelihood.custom import arguments_of, guarded
+from hooke.models.likelihood.stated import stated
 from hooke.models.likelihood.surface import Parameter
 from hooke.numeric.arrays import Array
 
@@ -23,34 +21,14 @@ class Prior:
     ranges: Mapping[str, tuple[float, float]]
 
 
-def stated_distribution(written: str) -> Any:
-    """The SciPy distribution for text such as "gamma(2, scale = 3)"."""
-    node = parse_expression(written)
-    family = named_family(str(node.value))
-    if node.op != "call" or family is None:
-        hint = suggestion(str(node.value), FAMILIES) if family is None else ""
-        raise HookeError(f'{written!r} is not a distribution such as "normal(0, 10)". {hint}')
-    unnamed = [arg for arg in node.args if arg.op != "keyword"]
-    given = dict(zip(family.names, unnamed, strict=False))
-    given |= {str(arg.value): arg.args[0] for arg in node.args if arg.op == "keyword"}
-    if set(given) != set(family.names) or len(node.args) != len(given):
-        raise HookeError(f"Write {written!r} as {family.name}({', '.join(family.names)}).")
-    with np.errstate(all="ignore"):
-        found = family.distribution(*(numbers(given[name], {}) for name in family.names))
-    if math.isnan(found.support()[0]):
-        raise HookeError(f"{written!r} has a parameter out of its range.")
-    return found
-
-
 def describe_prior(prior: Any) -> str:
     """Words for a prior, or "" if there is none."""
     if prior is None or isinstance(prior, str):
         return prior or ""
     if isinstance(prior, Mapping):
         return ", ".join(f"{name} ~ {describe_prior(one)}" for name, one in prior.items())
-    if hasattr(prior, "dist"):
-        given = [*map(str, prior.args), *(f"{k}={v}" for k, v in prior.kwds.items())]
-        return f"{prior.dist.name}({', '.join(given)})"
+    if (law := stated(prior)) is not None:
+        return law.label
     return str(getattr(prior, "__name__", type(prior).__name__))
 
 
@@ -73,7 +51,7 @@ def read_prior(prior: Any, parameters: Sequence[Parameter], free: Sequence[str])
             )
         if isinstance(given, str) and given == "flat":
             continue
-        one = stated_distribution(given) if isinstance(given, str) else given
+        one = given if (law := stated(given)) is None else law.frozen
         if hasattr(one, "logpdf"):
             ranges[name] = float(one.support()[0]), float(one.support()[1])
             densities.append((names.index(name), one.logpdf))
@@ -90,7 +68,6 @@ def read_prior(prior: Any, parameters: Sequence[Parameter], free: Sequence[str])
 
 
 def _joint(function: Callable[..., Any], names: Sequence[str]) -> Callable[[Array], Array]:
-    from hooke.models.likelihood.custom import arguments_of, guarded
 
     wanted = arguments_of(function, names)
     for name in wanted:

@@ -1,0 +1,112 @@
+"""A Monte Carlo average as it runs: sums that merge, its interval, and the weight of its tail."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from hooke.errors import DataError
+from hooke.inference.estimate import critical_value
+from hooke.numeric.arrays import Array
+
+TAIL = 1_000  # of the farthest values are kept
+
+
+class Running(NamedTuple):
+    """The estimate after each of some numbers of draws."""
+
+    n: Array
+    value: Array
+    se: Array
+    low: Array
+    high: Array
+
+
+class Sums(NamedTuple):
+    """Of values less a centre."""
+
+    n: int
+    totals: Array  # of each independent stream
+    squares: float
+    farthest: Array  # squared
+
+    def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
+        farthest = _largest(np.concatenate([self.farthest, other.farthest]))
+        totals = self.totals + other.totals
+        return Sums(self.n + other.n, totals, self.squares + other.squares, farthest)
+
+
+def _largest(values: Array) -> Array:
+    return values if len(values) <= TAIL else np.partition(values, -TAIL)[-TAIL:]
+
+
+class Gauge(NamedTuple):
+    """What the first draws say of how to sum the rest."""
+
+    centre: float
+    cut: float  # a squared distance that the farthest values are sure to pass
+    streams: int  # 1 for independent draws
+    binary: bool
+
+    @classmethod
+    def of(cls, first: np.ndarray, streams: int) -> "Gauge":
+        if first.dtype.kind == "b" or ((first == 0) | (first == 1)).all():
+            return cls(0.0, 1.0, streams, True)
+        centre = float(np.median(first[:2_001]))
+        cut = _largest(np.square(first - centre)).min() if len(first) > TAIL else 0.0
+        return cls(centre, float(np.nextafter(cut, -1)) if cut else 0.0, streams, False)
+
+    def sums(self, values: np.ndarray) -> Sums:
+        if values.dtype.kind == "b":
+            events = np.array([np.count_nonzero(s) for s in values.reshape(self.streams, -1)])
+            return Sums(len(values), events * 1.0, float(events.sum()), np.empty(0))
+        with np.errstate(all="ignore"):
+            moved = np.subtract(values, self.centre, dtype=np.float64)
+            totals = moved.reshape(self.streams, -1).sum(axis=1)
+            squares = float(np.square(moved, out=moved).sum())
+        if not math.isfinite(squares):
+            worst = values[np.argmax(~np.isfinite(moved))] if np.isinf(squares) else math.nan
+            raise DataError(
+                f"A draw gave the value {worst:g}, so there is no average with an error. "
+                "Make the function finite wherever the draws can fall."
+            )
+        return Sums(len(values), totals, squares, _largest(moved[moved > self.cut]))
+
+    def is_probability(self, sums: Sums) -> bool:
+        return self.binary and sums.squares == sums.totals.sum()
+
+    def estimate(self, sums: Sums, level: float) -> tuple[float, float, float, float]:
+        """The value, its standard error and its interval."""
+        n, total = sums.n, float(sums.totals.sum())
+        mean, probability = self.centre + total / n, self.is_probability(sums)
+        se, df = math.sqrt(max(sums.squares - total * (total / n), 0.0) / (n - 1) / n), n - 1
+        if probability and (self.streams == 1 or total in (0, n)):
+            tail = (1 - level) / 2  # Clopper and Pearson's, which holds for rare events too
+            low = special.betaincinv(total, n - total + 1, tail) if total else 0.0
+            high = special.betainccinv(total + 1, n - total, tail) if total < n else 1.0
+            return mean, se, float(low), float(high)
+        if self.streams > 1:
+            df = self.streams - 1
+            se = float(np.std(sums.totals, ddof=1)) * math.sqrt(self.streams) / n
+            se = max(se, probability / n)  # streams may all agree, but only to the nearest count
+        margin = float(critical_value(level, df)) * se
+        low, high = mean - margin, mean + margin
+        return (mean, se, max(low, 0.0), min(high, 1.0)) if probability else (mean, se, low, high)
+
+
+def tail_weight(sums: Sums) -> float:
+    """ξ less its standard error, where the tail falls as a power -1/ξ; 0 if it cannot matter.
+
+    The variance is infinite from ξ = 1/2, and the mean from 1. This is the moment estimator of
+    Dekkers, Einmahl and de Haan (1989).
+    """
+    k = min(len(sums.farthest), int(3 * math.sqrt(sums.n)), sums.n // 5)
+    if k < 20 or sums.farthest.max() < 0.003 * sums.squares:
+        return 0.0
+    logs = np.log(np.sort(sums.farthest)[-k:]) / 2
+    first, second = np.mean(logs[1:] - logs[0]), np.mean((logs[1:] - logs[0]) ** 2)
+    if not second > first**2:
+        return 0.0
+    weight = first + 1 - 0.5 / (1 - first**2 / second)
+    return float(weight - math.sqrt((1 + weight**2) / k))

@@ -172,6 +172,14 @@ def test_a_constant_response_gives_its_mean():
     np.testing.assert_allclose(fit.coef, [0.1, 0, 0], atol=1e-15)
 
 
+def test_one_event_leaves_a_fold_with_none():
+    data = {"x": i, "z": u, "y": i == 7, "w": 0.1 + u / 7}
+    fit = hk.lasso("y ~ x + z", data, family="binomial", weights="w", folds=3)
+    assert np.isfinite(fit.coef).all()
+    with pytest.raises(hk.HookeError, match="other outcomes"):
+        hk.lasso("I(x >= 0) ~ z", data, family="binomial", weights="w")
+
+
 def test_prediction_reads_only_the_chosen_columns():
     fit = hk.lasso(f"gaussian ~ {RIGHT}", DATA, penalty=1.0)
     assert 0 < len(fit.selected) < 10

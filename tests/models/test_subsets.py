@@ -194,6 +194,25 @@ def test_separation_is_named():
     np.testing.assert_allclose(fit.predict(), i > 4, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("response", "family", "link"),
+    [
+        ("binomial", "binomial", "probit"),
+        ("gamma", "gamma", "inverse"),
+        ("gaussian", "gaussian", "log"),
+        ("poisson", "quasipoisson", None),
+    ],
+)
+def test_other_families_and_links(response, family, link):
+    def glm(formula, data, se):
+        return hk.glm(formula, data, family=family, link=link, se=se)
+
+    fit = hk.subsets(f"{response} ~ a + b + d", DATA, family=family, link=link, by="cp")
+    assert_same_frontier(fit, brute_force(response, ["a", "b", "d"], DATA, glm))
+    plain = glm(fit.selected_formula, DATA, "classical")
+    assert fit.stats.get("aic", np.nan) == pytest.approx(plain.stats["aic"], nan_ok=True)
+
+
 def test_without_an_intercept_and_with_nothing_chosen():
     fit = hk.subsets("y ~ 0 + x + z", {"x": i, "z": u, "y": 2 * i + e})
     np.testing.assert_allclose(fit.coef, [i @ (2 * i + e) / (i @ i), 0])
@@ -227,6 +246,7 @@ def test_hitters():
         ("gaussian ~ a", {"force": 1}, "takes terms"),
         ("gaussian ~ a", {"rule": "one-se"}, "held-out"),
         ("poisson ~ a", {"family": "quasipoisson"}, "no likelihood"),
+        ("gaussian ~ a", {"folds": [1, 2]}, "fold labels"),
         ("gaussian ~ 1", {}, "no terms"),
         ("gaussian ~ 0 + m + factor(fold)", {}, "depend on which other"),
         ("m ~ a", {}, "one column of numbers"),

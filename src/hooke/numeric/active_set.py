@@ -104,6 +104,7 @@ def solve_path(
                 size += 1
 
     current = False  # whether `gradient` is c - Gb
+    reached = True
     for at in range(len(l1s)):
         l1, l2 = l1s[at], l2s[at]
         if at == 0 or l2 != l2s[at - 1]:
@@ -164,7 +165,7 @@ def solve_path(
                         for later in range(i, size):
                             active[later], slack[later] = active[later + 1], slack[later + 1]
         else:
-            return False
+            reached = False
         for j in range(width):
             coefs[at, j] = coef[j]
-    return True
+    return reached

@@ -57,16 +57,15 @@ class Goal(NamedTuple):
 Job = Generator[Ask, Point, T]
 
 
-def quadratic_path(
-    gram: Array, linear: Array, scales: Array, l1s: Array, l2s: Array, start: Array | float = 0.0
-) -> Array:
-    """(penalties, columns): the solutions of `solve_path`."""
-    coefs = np.empty((len(l1s), len(linear)))
-    coefs[0] = start
-    gram, linear = np.ascontiguousarray(gram), np.ascontiguousarray(linear)
-    if not solve_path(gram, linear, scales, l1s, l2s, coefs):
-        raise FitError("The columns are too nearly collinear. Use poly(), or a larger penalty.")
-    return coefs
+def newton_target(point: Point, goal: Goal) -> Array:
+    """The minimum of the quadratic that matches the loss at `point`.
+
+    If the Hessian is all but singular it may fall short, which is still a step downhill.
+    """
+    assert point.hessian is not None
+    target, linear = point.coef[None].copy(), point.slope + np.dot(point.hessian, point.coef)
+    solve_path(point.hessian, linear, goal.scales, np.array([goal.l1]), np.array([goal.l2]), target)
+    return np.asarray(target[0])
 
 
 @compiled(reorder=True)
@@ -91,8 +90,7 @@ def descend(fold: int, point: Point, goal: Goal) -> Job[tuple[Array, Point]]:
     """
     hessian, last = point.hessian, np.inf
     assert hessian is not None
-    scales, l1s, l2s = goal.scales, np.array([goal.l1]), np.array([goal.l2])
-    weights = np.where(scales < np.inf, scales, 0.0)
+    weights = np.where(goal.scales < np.inf, goal.scales, 0.0)
 
     def objective(at: Point) -> float:
         sizes = np.abs(at.coef) * weights
@@ -100,13 +98,13 @@ def descend(fold: int, point: Point, goal: Goal) -> Job[tuple[Array, Point]]:
 
     height, curved = objective(point), False
     for _ in range(_MOST_STEPS if np.isfinite(height) else 0):
-        linear = point.slope + np.dot(hessian, point.coef)
-        target = quadratic_path(hessian, linear, scales, l1s, l2s, point.coef)[0]
+        point = Point(*point[:3], hessian, point.held_out)
+        target = newton_target(point, goal)
         step = target - point.coef
         expected = np.dot(hessian, step)
         decrement = np.dot(step, expected + goal.l2 * weights**2 * step)
         if decrement <= goal.negligible:
-            return target, point._replace(hessian=hessian)
+            return target, point
         exact, curved = curved, decrement > _SLOW * last
         reached = yield Ask(fold, target, curved)
         while not (lower := objective(reached)) <= height + goal.rounding:
@@ -118,7 +116,7 @@ def descend(fold: int, point: Point, goal: Goal) -> Job[tuple[Array, Point]]:
             if (
                 not decrement > goal.negligible * 1e-12
             ):  # on the edge of the means that are possible
-                return point.coef, point._replace(hessian=hessian)
+                return point.coef, point
             reached = yield Ask(fold, point.coef + step, curved := True)
         if reached.hessian is not None:
             hessian = reached.hessian

@@ -16,7 +16,7 @@ from hooke.models.glm.likelihood import Observed
 from hooke.models.glm.response import check_response
 from hooke.numeric.arrays import Array, Indices
 from hooke.numeric.many_newtons import ALL_ROWS, Ask, Goal, Job, Point, descend, together
-from hooke.numeric.matrix import Matrix
+from hooke.numeric.matrix import Matrix, sums_by_code
 from hooke.numeric.threads import ordered_map
 
 T = TypeVar("T")
@@ -55,7 +55,7 @@ class Chunk(NamedTuple):
             return [self]
         step = -(-size // -(-size // most))
         cuts = (slice(start, start + step) for start in range(0, size, step))
-        return [Chunk._make(part[cut] for part in self) for cut in cuts]  # type: ignore[index]
+        return [Chunk._make(part[cut] for part in self) for cut in cuts]
 
 
 class Deviances:
@@ -69,12 +69,12 @@ class Deviances:
         folds = [] if plan is None else [plan.trains(fold, parts) for fold in range(plan.count)]
         self.trains = np.array([*folds, parts >= 0])  # so that ALL_ROWS is the last
 
-        def sums(chunk: Chunk) -> tuple[Array, Array]:
-            values = np.array([chunk.y, chunk.offset])
-            return np.bincount(chunk.parts, chunk.weights, len(parts)), values @ chunk.weights
+        def sums(chunk: Chunk) -> Array:
+            values = np.array([np.ones_like(chunk.y), chunk.y, chunk.offset])
+            return sums_by_code(chunk.parts, len(parts), values, chunk.weights)
 
-        self.weights, totals = each(sums)
-        self.mean, self.mean_offset = totals / self.weights.sum()
+        self.weights, responses, offsets = each(sums)
+        self.mean, self.mean_offset = (v.sum() / self.weights.sum() for v in (responses, offsets))
         self.totals = self.trains @ self.weights
 
     @classmethod
@@ -85,7 +85,8 @@ class Deviances:
             return Chunk.of(rows, family, design, plan)
 
         cells = data.tally.n_rows * (len(design.layout.dense_at) + 4)
-        if cells > _KEPT_CELLS or not data.source.in_memory(design.columns):
+        iterated = family != LEAST_SQUARES
+        if not (iterated and cells <= _KEPT_CELLS and data.source.in_memory(design.columns)):
             return cls(family, plan, lambda work: data.reduce(lambda rows: work(chunk_of(rows))))
         chunks = [piece for chunk in data.map(chunk_of) for piece in chunk.pieces(_CHUNK_ROWS)]
         return cls(family, plan, lambda work: reduce(add, ordered_map(work, chunks)))

@@ -87,4 +87,4 @@ class RidgeFit(ElasticNetFit):
     recipe: RidgeRecipe
 
 
-FITS = {fit.saved_as: fit for fit in (ElasticNetFit, LassoFit, RidgeFit)}
+FITS: dict[str, type[ElasticNetFit]] = {f.saved_as: f for f in (ElasticNetFit, LassoFit, RidgeFit)}

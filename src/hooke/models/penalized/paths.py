@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hooke.errors import DataError
+from hooke.errors import DataError, FitError
+from hooke.numeric.active_set import solve_path
 from hooke.numeric.arrays import Array
-from hooke.numeric.many_newtons import quadratic_path
 
 
 class Trace(NamedTuple):
@@ -63,16 +63,19 @@ def penalty_parts(penalties: Array, mix: float, spread: float) -> tuple[Array, A
 def gaussian_path(
     gram: Array, linear: Array, scales: Array, l1s: Array, l2s: Array, start: Array | float = 0.0
 ) -> Array:
-    """`quadratic_path`; but for ridge, one eigendecomposition serves every penalty."""
+    """(penalties, columns): the solutions. For ridge, one eigendecomposition serves them all."""
+    coefs = np.zeros((len(l1s), len(linear)))
     if l1s.any():
-        return quadratic_path(gram, linear, scales, l1s, l2s, start)
+        coefs[0] = start
+        if not solve_path(np.ascontiguousarray(gram), linear, scales, l1s, l2s, coefs):
+            raise FitError("The columns are too nearly collinear for so small a penalty. Raise it.")
+        return coefs
     at = np.flatnonzero(scales < np.inf)[1:]
     means, own = gram[0, at] / gram[0, 0], scales[at]
     centred = gram[np.ix_(at, at)] - np.outer(means, gram[0, at])
     values, vectors = np.linalg.eigh(centred / np.outer(own, own))
     along = (linear[at] - means * linear[0]) / own @ vectors
     values[values < 1e-14 * values.max(initial=0.0)] = np.inf  # only rounding lies that way
-    coefs = np.zeros((len(l2s), len(linear)))
     coefs[:, at] = along / (values + l2s[:, None]) @ vectors.T / own
     coefs[:, 0] = linear[0] / gram[0, 0] - coefs[:, at] @ means
     return coefs

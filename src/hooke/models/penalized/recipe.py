@@ -100,7 +100,7 @@ class ElasticNetRecipe(ChoosingRecipe):
         if plan is not None:
             held_out, errors = _held_out(paths, trace)
             chosen, method = choose(held_out, errors, self.rule), method_of(plan.about, self.rule)
-            edge = _falling_edge(held_out, self.mix == 0 or trace.coefs[0, 1:].any())
+            edge = _falling_edge(held_out, self.mix == 0 or bool(trace.coefs[0, 1:].any()))
             at_edge = edge == "least" or (edge is not None and given is not None)
         design, betas = data.design, trace.coefs
         if family == LEAST_SQUARES and penalties[0] > 0:
@@ -153,7 +153,8 @@ def _solver(data: ModelData, plan: Folds | None, mix: float, family: Family) -> 
     held = width**2 * parts <= 100_000_000 if plan is None else grams_fit(plan, width + 1)
     if width > _NARROW or not held:
         n_rows = data.tally.n_rows
-        if n_rows * width <= _MOST_ROW_CELLS and (n_rows < 2 * width or not held):
+        cells = n_rows * (width if mix else max(width, n_rows))
+        if cells <= _MOST_ROW_CELLS and (n_rows < 2 * width or not held):
             return FromRows(data, plan, mix, family)
     if not held and (family == LEAST_SQUARES or width > 10_000):
         raise FitError(

@@ -8,7 +8,7 @@ from hooke.models.penalized.deviances import Deviances, goal_from
 from hooke.models.subsets.space import Frontier, Score, Scorer, terms_of
 from hooke.models.subsets.squares import Squares
 from hooke.numeric.arrays import Array, Indices
-from hooke.numeric.many_newtons import Ask, Job, Point, descend, quadratic_path
+from hooke.numeric.many_newtons import Ask, Job, Point, descend, newton_target
 
 _FIT_COST = 150_000  # what one fit is worth in the steps of a least-squares search
 
@@ -53,21 +53,19 @@ class Likelihoods(Scorer):
         models = [model for model in models if model not in self._points]
         if not models:
             return
-        fold, null, none = self.fold, self.null, np.zeros(1)
+        fold, null = self.fold, self.null
         (start,) = self.deviances.measure([Ask(fold, near, curved=True)])
-        assert start.hessian is not None
-        hessian, linear = start.hessian, start.slope + start.hessian @ near
 
         def fit(model: int) -> Job[Point]:
             scales = np.full(len(near), np.inf)
             scales[self.space.columns(model)] = 0.0
-            point = start.copy()
+            point, goal = start.copy(), goal_from(null, scales, 0.0, 0.0, rough=True)
             if near[scales > 0].any():  # a term leaves, so the start must move
-                moved = quadratic_path(hessian, linear, scales, none, none, near)[0]
-                point = (yield Ask(fold, moved))._replace(hessian=point.hessian)
+                moved = yield Ask(fold, newton_target(point, goal))
+                point = moved._replace(hessian=point.hessian)
                 if not point.loss < null.loss:
                     point = yield Ask(fold, null.coef, curved=True)
-            _, point = yield from descend(fold, point, goal_from(null, scales, 0, 0, rough=True))
+            _, point = yield from descend(fold, point, goal)
             return point._replace(hessian=None, loss=max(point.loss, 1e-9 * null.loss))
 
         points = self.deviances.run(map(fit, models), len(near))

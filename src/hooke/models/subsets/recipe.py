@@ -9,7 +9,7 @@ import numpy as np
 
 from hooke import text
 from hooke.data.inputs import Data
-from hooke.errors import FitError, FormulaError, HookeError, check_choice, listing
+from hooke.errors import DataError, FormulaError, HookeError, check_choice, listing
 from hooke.formula.model_data import ModelData
 from hooke.formula.narrowing import narrowed
 from hooke.formula.screening import Weighting
@@ -125,7 +125,11 @@ class SubsetsRecipe(ChoosingRecipe):
                 int(np.argmin(criteria.cost(self.by, misfits, sizes))),
                 CRITERIA[self.by],
             )
-            later = partial(_held_out, self, data, sizes) if frontier.proven else None
+            later = (
+                partial(_held_out, self, data, sizes)
+                if frontier.proven and data.tally.n_rows > 1
+                else None
+            )
         included = np.zeros((len(models), len(space.names)), dtype=bool)
         for row, model in zip(included, models, strict=True):
             row[terms_of(model)] = True
@@ -138,7 +142,7 @@ class SubsetsRecipe(ChoosingRecipe):
             attached=data,
             candidates=_Sizes(
                 name="size",
-                values=sizes - data.design.terms.intercept,
+                values=np.subtract(sizes, data.design.terms.intercept),
                 training=misfits / selection.weight,
                 held_out=held_out,
                 held_out_se=errors,
@@ -176,7 +180,9 @@ def _refit(data: ModelData, family: Family, terms: Sequence[int], null_misfit: f
 def _held_out(recipe: SubsetsRecipe, data: ModelData, sizes: Indices) -> tuple[Array, Array]:
     try:
         return recipe.selection(data).held_out(recipe.folds_of(data), sizes)
-    except FitError:
+    except DataError:
+        raise
+    except HookeError:  # too much work or memory, for a column that chose nothing
         return np.full(len(sizes), np.nan), np.full(len(sizes), np.nan)
 
 
@@ -215,6 +221,10 @@ class SubsetsFit(ChosenFit):
         terms = self.design.terms
         return terms.formula(terms.terms[term] for term in self._used_terms())
 
+    def complete(self) -> None:
+        if not isinstance(self.recipe.folds, int):  # refuse unusable folds now, not in print
+            self.recipe.folds_of(self.data)
+
     def statistics(self) -> dict[str, Any]:
         tried = self.candidates
         own = {name: float(values[tried.chosen]) for name, values in tried.extras.items()}
@@ -224,7 +234,8 @@ class SubsetsFit(ChosenFit):
         """With the one criterion, and each model as a change from the one above."""
         tried, names = self.candidates, np.array(self.design.layout.term_names)
         near = np.abs(np.arange(len(tried.values)) - tried.chosen) <= _NEIGHBOURS_SHOWN
-        changes, before = [], np.zeros(len(names), dtype=bool)
+        changes: list[str] = []
+        before = np.zeros(len(names), dtype=bool)
         for now in self.included[near]:
             signed = [
                 *(f"+ {n}" for n in names[now & ~before]),

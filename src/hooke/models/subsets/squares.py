@@ -96,7 +96,7 @@ class _Solved(NamedTuple):
 
     def inverse(self) -> tuple[Array, Array]:
         """R⁻¹ and the coefficients."""
-        inverse = np.linalg.inv(self.triangle[:-1, :-1])
+        inverse = np.asarray(np.linalg.inv(self.triangle[:-1, :-1]))
         return inverse, inverse @ self.triangle[:-1, -1]
 
 

@@ -1,6 +1,7 @@
 """The bootstrap of a fit, of a named statistic, or of the user's function."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from hooke.data.progress import progress_option
@@ -8,6 +9,7 @@ from hooke.errors import HookeError, check_fraction
 from hooke.inference.fit import Fit
 from hooke.inference.result import Result
 from hooke.numeric.random import check_seed
+from hooke.numeric.threads import single_threaded_blas
 from hooke.resampling.batches import check_resamples, resample_keys
 from hooke.resampling.bootstrap.of_fit import fit_experiment
 from hooke.resampling.bootstrap.of_function import function_experiment
@@ -67,7 +69,11 @@ def bootstrap(
     level = usual_level if level is None else check_fraction("level", level)
     plan = Plan(scheme, strata, cluster, block)
     of_named = {"column": column, "freq": freq, "effect": effect, "q": q, "trim": trim}
-    with progress_option(progress):
+    # BLAS's own threads, once woken between batches, would spin through them.
+    with (
+        progress_option(progress),
+        nullcontext() if callable(statistic) else single_threaded_blas(),
+    ):
         if isinstance(data, Fit):
             if not (statistic is None or callable(statistic)):
                 raise HookeError(

@@ -22,7 +22,7 @@ from hooke.resampling.bootstrap.responses import Responses
 from hooke.resampling.bootstrap.units import Groups, Units
 from hooke.resampling.statistics import Counts
 
-_CHUNK_ROWS = 1_024  # a batch's work on this many rows stays in the cache
+_CHUNK_ROWS = 500  # a batch's work on this many rows stays in the cache
 _KEPT_CELLS = 8_000_000
 _BATCH_BYTES = 32_000_000
 _GROUPING = random.stream(0, "jackknife")
@@ -104,7 +104,7 @@ class InMemory(Sampler):
         return self.recounted(self.units.counts(np.array([key]))[0])
 
     def batch(self, preparation: Preparation, iterative: bool) -> float:
-        cells = (40_000 if iterative else 130_000) / min(self.rows.size, _CHUNK_ROWS)
+        cells = (32_000 if iterative else 125_000) / min(self.rows.size, _CHUNK_ROWS)
         return min(cells, _BATCH_BYTES / self.cost, 2_000_000 / preparation.width)
 
     @property

@@ -171,7 +171,7 @@ class Units:
         return drawn
 
     def rows(self, drawn: Indices) -> Indices:
-        """The rows of one resample's units. Unless they are clusters, each stratum keeps its places."""
+        """The rows of one resample. Unless they are clusters, each stratum keeps its places."""
         if self.of_row is None:
             return drawn.astype(np.intp)
         order, starts, sizes = self._members

@@ -152,7 +152,7 @@ def test_dask_without_a_cluster(frame, folder):
 
 def test_a_fit_leaves_its_data_on_the_cluster(frame, client):
     fit = hk.lm("y ~ x", partitioned(frame), se="classical")
-    assert len(pickle.dumps(fit.data.source)) < 200
+    assert len(pickle.dumps(fit)) < 5_000
     assert (
         list(spread(lambda item: (os.getpid(), fit.data.source.n_rows), "ab"))
         == [(os.getpid(), N)] * 2
@@ -168,13 +168,26 @@ def test_batches_spread_over_workers_in_order(client):
     assert list(spread(lambda i: i + lock.locked(), range(3))) == [0, 1, 2]
 
 
+def tasks_so_far(cluster):
+    return cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+
+
+def test_resamples_on_a_cluster_are_the_same(frame, cluster):
+    fit = hk.lm("y ~ x", frame[:300])
+    here = hk.bootstrap(fit, resamples=5_000).replicates
+    before = tasks_so_far(cluster)
+    with Client(cluster.scheduler.address):
+        assert_ten_digits(hk.bootstrap(fit, resamples=5_000).replicates, here)
+    assert tasks_so_far(cluster) > before
+
+
 def test_scheduler_option(frame, folder, cluster, tmp_path):
     path, saved = tmp_path / "large.csv", tmp_path / "table.csv"
     (large := pl.concat([frame] * 70)).write_csv(path)
     address = cluster.scheduler.address
-    before = cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+    before = tasks_so_far(cluster)
     done = run_command("lm", path, "y ~ x + g", "--scheduler", address, "-o", saved, "--se", "hc0")
-    assert cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
+    assert tasks_so_far(cluster) > before
     assert done.stderr == ""
     found = pl.read_csv(saved)["estimate"]
     assert_ten_digits(found, hk.lm("y ~ x + g", large, se="classical").coef)
@@ -218,6 +231,15 @@ def test_what_cannot_stream_says_so(frame, streamed):
 def test_progress(folder, streamed, capsys):
     hk.lm("y ~ x", folder / "whole.csv", progress=True)
     assert "Reading" in capsys.readouterr().err
+
+
+def test_the_predict_command_streams(frame, folder, tmp_path):
+    fit = hk.lm("y ~ x + g", frame)
+    fit.save(saved := tmp_path / "fit.json")
+    output = tmp_path / "predicted.csv"
+    run_command("predict", saved, folder / "part*.csv", "--memory-mb", 0, "-o", output)
+    found = pl.read_csv(output, null_values="NA")["high"].to_numpy()
+    assert_ten_digits(found, fit.predict_interval(frame)["high"].to_numpy())
 
 
 def test_a_changed_file_says_so(frame, tmp_path, streamed):

@@ -62,7 +62,7 @@ def _packed(work: Callable[..., Any]) -> bytes | None:
 
     class Packer(import_module("cloudpickle").Pickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
-            if isinstance(value, Source) and not getattr(value, "can_travel", True):
+            if isinstance(value, Source) and not value.can_travel:
                 raise _StaysHere
             return super().reducer_override(value)
 

@@ -145,7 +145,7 @@ class Grouping:
         return Subset(self.source, replace(block, span=range(len(block))))
 
 
-def without(source: Source, name: str) -> Source:
+def hiding(source: Source, name: str) -> Source:
     """A view in which a formula's dot does not reach `name`."""
     view, own = Amended(source, lambda block: block, ()), source.resolve(name)
     view.names = tuple(other for other in source.names if other != own)

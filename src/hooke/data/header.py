@@ -123,8 +123,8 @@ def _counts_up(cells: list[str]) -> bool:
 
 
 def _is_units(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
-    if all(re.fullmatch(r"[-=:+_ ]{3,}", cell) for cell in row.filled):
-        return True  # a rule under the header
+    if all(re.fullmatch(r"[-=:+_ ]+", cell) for cell in row.filled):
+        return True  # a rule under the header, or no unit for any column
     over_numbers = [cell for at, cell in enumerate(row.cells) if at in numeric]
     words = list(filter(_is_word, over_numbers))
     if not words or any(looks_numeric(cell) and cell != "1" for cell in over_numbers):

@@ -41,7 +41,7 @@ def near_duplicates(name: str, levels: Iterable[str]) -> list[str]:
     """A remark on levels that differ only by case or spaces, if there are any."""
     alike: dict[str, list[str]] = {}
     for level in sorted(levels):
-        alike.setdefault(folded(level), []).append(level)
+        alike.setdefault(folded(level).removesuffix("."), []).append(level)
     sets = [" and ".join(map(repr, same)) for same in alike.values() if len(same) > 1]
     if not sets:
         return []

@@ -70,6 +70,11 @@ class Source(ABC):
         columns = self.gather(names).columns if self.in_memory(names) else {}
         return [*self.notes, *oddities(columns)]
 
+    @property
+    def can_travel(self) -> bool:
+        """Whether a copy on another machine would have the rows."""
+        return True
+
     def in_memory(self, names: Sequence[str]) -> bool:
         """Whether these columns are at hand, so that `gather` is cheap."""
         return False
@@ -162,6 +167,10 @@ class Amended(Source):
 
     def in_memory(self, names: Sequence[str]) -> bool:
         return self.base.in_memory(self._all(names))
+
+    @property
+    def can_travel(self) -> bool:
+        return self.base.can_travel
 
     def remarks(self, names: Sequence[str]) -> list[str]:
         return self.base.remarks(names)

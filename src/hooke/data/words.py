@@ -43,8 +43,8 @@ def looks_numeric(cell: str) -> bool:
 
 
 def folded(text: str) -> str:
-    """What is left of a name or a label without its case and spacing."""
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """What is left of a name or a label without its case, spaces and underscores."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
 
 
 @dataclass(frozen=True)

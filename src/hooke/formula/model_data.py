@@ -82,6 +82,10 @@ class ModelData:
             data._kept = [sample]
         return data
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pass on a cluster takes its fit along, but no rows."""
+        return vars(self) if self.source.can_travel else vars(self) | {"sample": None}
+
     @property
     def tally(self) -> Tally:
         if self.known is None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hooke import text
 from hooke.data.columns import Labels
-from hooke.data.grouping import Batch, Grouping, Subset, without
+from hooke.data.grouping import Batch, Grouping, Subset, hiding
 from hooke.data.inputs import Data, Table, as_frame, as_source
 from hooke.data.progress import progress_bar, progress_option
 from hooke.data.source import Flavor, Source
@@ -50,7 +50,7 @@ def run(recipe: Recipe, data: Data, by: str | None, progress: bool | None) -> An
     if by is None:
         return recipe.run(data, progress)
     with progress_option(progress):
-        result = _fit_groups(recipe, without(as_source(data), by), by)
+        result = _fit_groups(recipe, hiding(as_source(data), by), by)
     if failures := result.failures:
         warnings.warn(
             f"{len(failures):,} of {len(result):,} groups could not be fitted, and are not in the "

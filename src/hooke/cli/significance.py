@@ -174,7 +174,13 @@ def permutation(
       hooke test permutation trial.csv "weight ~ diet" --statistic median
       hooke test permutation trial.csv "weight ~ diet + age" --term diet
     """
-    options: Any = {"statistic": statistic, "term": term, "q": q, "trim": trim, "exact": exact}
+    options: dict[str, Any] = {
+        "statistic": statistic,
+        "term": term,
+        "q": q,
+        "trim": trim,
+        "exact": exact,
+    }
     data = reading.open(file)
     output.deliver(hk.permutation_test(formula, data, **options, **vars(shift), **draws.given()))
 
@@ -264,7 +270,12 @@ def proportions(
       hooke test proportions 15,25 50,60
       hooke test proportions trial.csv "cured ~ diet"
     """
-    options: Any = {"effect": effect, "method": method, "alternative": alternative, "event": event}
+    options: dict[str, Any] = {
+        "effect": effect,
+        "method": method,
+        "alternative": alternative,
+        "event": event,
+    }
     data = _successes(file, more, reading)
     output.deliver(hk.proportions_test(*data, **options, **vars(counting)))
 
@@ -316,7 +327,7 @@ def chi2(
       hooke test chi2 20,30,25 15,10,30
       hooke test chi2 trial.csv "cured ~ diet"
     """
-    options: Any = {
+    options: dict[str, Any] = {
         "p": named_numbers(p),
         "estimated": estimated,
         "method": method,

@@ -65,7 +65,7 @@ def _counts_or_rows(file: str, more: list[str] | None, reading: Reading) -> tupl
 
 def _table(file: str, more: list[str] | None, reading: Reading) -> list[Any]:
     typed, found = _counts_or_rows(file, more, reading)
-    return [found] if typed and len(found) > 1 else found
+    return [found if len(found) > 1 else found[0], None] if typed else found
 
 
 def _successes(file: str, more: list[str] | None, reading: Reading) -> list[Any]:
@@ -276,8 +276,8 @@ def proportions(
         "alternative": alternative,
         "event": event,
     }
-    data = _successes(file, more, reading)
-    output.deliver(hk.proportions_test(*data, **options, **vars(counting)))
+    k, n = _successes(file, more, reading)
+    output.deliver(hk.proportions_test(k, n, **options, **vars(counting)))
 
 
 @command("fisher", tests)
@@ -333,4 +333,5 @@ def chi2(
         "method": method,
         **draws.given(),
     }
-    output.deliver(hk.chi2_test(*_table(file, more, reading), **options, **vars(counting)))
+    table, data = _table(file, more, reading)
+    output.deliver(hk.chi2_test(table, data, **options, **vars(counting)))

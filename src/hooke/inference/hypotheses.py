@@ -8,6 +8,7 @@ import numpy as np
 from hooke.errors import HookeError
 from hooke.formula.layout import Piece
 from hooke.inference.linear_predictor import LinearPredictorFit
+from hooke.inference.parametric import ParametricFit
 from hooke.numeric.arrays import Array
 from hooke.numeric.least_squares import Solution
 
@@ -97,7 +98,7 @@ def _marginal(fit: LinearPredictorFit, term: int) -> Array:
     return np.vstack(blocks)
 
 
-def wald_statistic(fit: LinearPredictorFit, directions: Array, theta: Array) -> float:
+def wald_statistic(fit: ParametricFit, directions: Array, theta: Array) -> float:
     """F for Q'θ = 0 on the fit's covariance; NaN if too few clusters make that singular."""
     effects, df = directions.T @ theta, directions.shape[1]
     covariance = fit.covariance

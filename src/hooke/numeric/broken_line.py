@@ -8,7 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hooke.numeric.arrays import Array
+from hooke.numeric.arrays import EPSILON, Array, Indices
+
+_TRIED_FIRST = 1_000
 
 
 def cell_sums(edges: Array, x: Array, y: Array, weights: Array | None) -> Array:
@@ -43,8 +45,24 @@ class Splits:
         gaps = np.array([edges[1:-2], edges[2:-1]])
         return cls(gaps, x / w, lines, errors, np.sum(yy - xy * xy / xx, axis=0), origin)
 
-    def best(self, low: Array, high: Array) -> Array | None:
-        """Intercept, two slopes and break. Of the first three, only equal bounds are honoured."""
+    def best(self, low: Array, high: Array) -> tuple[float, Array | None]:
+        """The least sum of squares, and its intercept, two slopes and break.
+
+        Of the first three, only equal bounds are honoured.
+        """
+        if len(self.rss) <= _TRIED_FIRST:
+            return self._best(low, high)
+        # No broken line beats its split's separate lines, which rules out most splits.
+        likeliest = np.argpartition(self.rss, _TRIED_FIRST)[:_TRIED_FIRST]
+        least, _ = self._only(likeliest)._best(low, high)
+        return self._only(np.flatnonzero(self.rss <= least))._best(low, high)
+
+    def _only(self, splits: Indices) -> "Splits":
+        parts = self.gaps, self.centres, self.lines, self.errors, self.rss
+        gaps, centres, lines, errors, rss = (part[..., splits] for part in parts)
+        return Splits(gaps, centres, lines, errors, rss, self.origin)
+
+    def _best(self, low: Array, high: Array) -> tuple[float, Array | None]:
         (x0, y0), (left, right) = self.origin, self.centres
         zero, one = np.zeros_like(left), np.ones_like(left)
         rules = [(one, -x0 - left, zero, zero), (zero, one, zero, zero), (zero, zero, zero, one)]
@@ -55,6 +73,10 @@ class Splits:
             lines, rss, unit = self._held(lines, rss, np.array(rules[index]), wanted, taken)
             taken.append(unit)
         first, last = np.maximum(self.gaps[0], low[3] - x0), np.minimum(self.gaps[1], high[3] - x0)
+        # Just inside, so that rounding cannot put an end's own point on the wrong side.
+        margin = np.clip((last - first) / 2, 0.0, 4 * EPSILON * (abs(x0) + np.abs(last)))
+        first = np.where(first == self.gaps[0], first + margin, first)
+        last = np.where(last == self.gaps[1], last - margin, last)
         crossing = (lines[2] - lines[0] + lines[1] * left - lines[3] * right) / (
             lines[1] - lines[3]
         )
@@ -68,7 +90,7 @@ class Splits:
                 height, slope, _, second = met[:, at]
                 intercept = y0 + height - slope * (left[at] + x0)
                 least, best = total[at], np.array([intercept, slope, second, place[at] + x0])
-        return best
+        return least, best
 
     def _held(
         self, lines: Array, rss: Array, rule: Array, wanted: float, taken: list[Array]

@@ -164,3 +164,18 @@ def test_counts_are_repeated_rows_and_a_refit_does_not_search(monkeypatch):
     monkeypatch.delattr("hooke.models.curve.optimum.Search")
     again = fit.recipe.fit(as_source(DATA).recounted(counts), like=fit)
     assert_allclose(again.coef, repeated.coef, rtol=1e-7)
+
+
+def test_a_profile_that_levels_off_has_no_end():
+    fit = hk.curve("y ~ michaelis_menten(x)", {"x": i, "y": 100 * i / (100 + i) + e})
+    line = hk.lm("y ~ 0 + x", {"x": i, "y": 100 * i / (100 + i) + e})
+    assert (line.rss - fit.rss) / fit.dispersion < stats.t.ppf(0.975, 8) ** 2
+    assert fit["km"].high == fit["vmax"].high == np.inf
+
+
+def test_a_long_broken_line_has_the_intervals_of_its_counted_rows():
+    counts = np.full(30, 200)
+    counted = hk.curve("bent ~ broken_line(x)", DATA | {"n": counts}, freq="n", se="classical")
+    repeated = {name: np.repeat(DATA[name], counts) for name in ("x", "bent")}
+    long = hk.curve("bent ~ broken_line(x)", repeated, se="classical")
+    assert_allclose(ends(long), ends(counted), rtol=1e-7)

@@ -123,3 +123,18 @@ def test_a_limit_is_not_an_optimum():
         )
     with pytest.raises(FitError, match="not finite"):
         hk.curve("y ~ a*log(x - 3) + b", {"x": i, "y": Y})
+
+
+@pytest.mark.parametrize("origin", [2e4, 1.7e9])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_amplitude_beyond_the_range_of_doubles(origin, sign):
+    data = {"t": origin + i, "y": Y[::sign]}
+    with pytest.raises(FitError, match=rf"try \(t - {origin:.0f}\)"):
+        hk.curve("y ~ exponential_decay(t)", data)
+    rate = hk.curve(f"y ~ exponential_decay(t - {origin})", data)["rate"].value
+    assert rate == pytest.approx(sign * 0.4023968, rel=1e-6)
+
+
+def test_an_exact_fit_does_not_determine_what_has_no_effect():
+    assert np.isnan(hk.curve("y ~ broken_line(x)", {"x": i, "y": 0.1 + 0.3 * i})["break"].value)
+    assert np.isnan(hk.curve(f"{DECAY} + c", {"x": i, "y": np.full(10, 0.7)})["k"].value)

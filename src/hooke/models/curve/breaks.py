@@ -1,6 +1,7 @@
 """Where a break or threshold lies: the sum of squares has a local minimum near every point."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,11 @@ from hooke.numeric.broken_line import Splits, cell_sums
 
 _MOST_CELLS = 65_536
 _ROWS = 512
+
+
+class Line(NamedTuple):
+    values: Array
+    rss: float  # from running sums, so it has fewer digits than a pass gives
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Breaks:
         free = [role.value for role in roles if role.op != "number"]
         return roles if sorted(map(str, free)) == sorted(law.parameters) else None
 
-    def exact(self, low: Array, high: Array) -> Array | None:
+    def exact(self, low: Array, high: Array) -> Line | None:
         """The best broken line, if the curve is one and no bound on its lines is in the way."""
         if self._roles is None:
             return None
@@ -47,10 +53,10 @@ class Breaks:
                 for j, role in zip(at, self._roles, strict=True)
             ]
         ).T
-        best = self.splits.best(*limits)
-        if best is None or np.any((limits[0] < limits[1]) & (best != best.clip(*limits))):
+        rss, best = self.splits.best(*limits)
+        if best is None or np.any(((limits[0] < limits[1]) & (best != best.clip(*limits)))[:3]):
             return None
-        return np.array([best[at.index(j)] for j in range(len(words))])
+        return Line(np.array([best[at.index(j)] for j in range(len(words))]), rss)
 
     @lazy
     def splits(self) -> Splits:
@@ -59,15 +65,15 @@ class Breaks:
         sample = problem.glance.points
         x0, y0 = float(sample.inputs[0].mean()), float(sample.y.mean())
 
-        def thinned(left: Array, right: Array) -> Array:
-            both = np.union1d(left, right)
+        def united(left: Array, right: Array) -> Array:
+            both = left if np.isnan(left[-1]) else np.union1d(left, right)
             return both if len(both) <= _MOST_CELLS else both[[0, -1]] * np.nan
 
         def distinct(points: Points) -> Array:
             return np.unique(points.inputs[0] - x0)
 
-        edges = problem.reduce(distinct, thinned)
-        if np.isnan(edges).any():
+        edges = problem.reduce(distinct, united)
+        if np.isnan(edges).any():  # there were too many
             known = distinct(problem.points)
             places = np.linspace(0, len(known) - 1, _MOST_CELLS)
             edges = np.interp(places, np.arange(len(known)), known)
@@ -81,7 +87,7 @@ class Breaks:
     def starts(self, values: Array, low: Array, high: Array) -> list[Array]:
         """Starts from which the best optimum within these bounds should be reached."""
         if (best := self.exact(low, high)) is not None:
-            return [best]
+            return [best.values]
         again = self.problem.law.rough & (low < high)
         if not again.any():
             return [values]

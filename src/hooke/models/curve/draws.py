@@ -135,10 +135,7 @@ class _Walker:
         if not self.is_open(node):
             return
         if not self.has_data(node) and node.op != "+":
-            sign = self.signs(0.75) * np.prod(
-                [(f.value == -1 and -1) or 1 for f, _ in factors_of(node)]
-            )
-            self.aim(node, sign * self.size(goal))
+            self.aim(node, self.signs(0.75) * self.size(goal))
         elif node.op == "+" or _operation(node) in _COMPARED:
             left, *right = node.args
             self._sum(terms_of(node) if node.op == "+" else [left, *map(negative, right)], goal)
@@ -184,9 +181,6 @@ class _Walker:
 
     def _product(self, factors: list[tuple[Node, float]], goal: Goal) -> None:
         if any(self.linear.intersection(names_in(factor)) for factor, _ in factors):
-            if all(self.is_open(f) <= bool(self.linear & set(names_in(f))) for f, _ in factors):
-                for factor, _ in factors:
-                    self.settle(factor, goal)
             goal = Goal("level")  # the linear parameter sets the size
         stretch = max((abs(power) for f, power in factors if self.is_open(f)), default=1.0)
         (last, power), known = self._all_but_last(factors)

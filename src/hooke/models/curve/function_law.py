@@ -70,7 +70,7 @@ class FunctionLaw(Law):
         here, size = values[j], np.abs(curve).max(initial=0.0)
         if self.linear[j]:
             step = max(abs(here), size) or 1.0
-            return (self._moved(inputs, values, j, here + step) - curve) / step
+            return np.asarray((self._moved(inputs, values, j, here + step) - curve) / step)
         step = _CHANGE * abs(here) or _CHANGE
         for _ in range(6):
             ends = here + step, here - step
@@ -78,14 +78,15 @@ class FunctionLaw(Law):
             slope = (above - below) / (ends[0] - ends[1])
             change, bend = np.abs(above - below).max(), np.abs(above + below - 2 * curve).max()
             if not np.isfinite(change):  # at the edge of the function's domain
-                return (above - curve if np.isfinite(above).all() else curve - below) / step
+                side = above - curve if np.isfinite(above).all() else curve - below
+                return np.asarray(side / step)
             if bend > 10 * _CHANGE * change + 100 * EPSILON * size:
                 step = max(step * max(_CHANGE * change / bend, 1e-3), 8 * EPSILON * abs(here))
             elif change < 1e-3 * _CHANGE * size:
                 step *= 100
             else:
                 break
-        return slope
+        return np.asarray(slope)
 
     def examine(self, points: Points, values: Array) -> None:
         """Learn which parameters are linear, by trial at values where the function is finite."""

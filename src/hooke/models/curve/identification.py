@@ -8,7 +8,7 @@ from hooke.formula.tree import quoted
 from hooke.models.curve.problem import Problem
 from hooke.numeric.arrays import Array, Indices, Mask
 from hooke.numeric.least_squares import Basis
-from hooke.numeric.nonlinear import Point
+from hooke.numeric.nonlinear import Point, Solver
 
 _INVOLVED = 1e-5  # the least share that a parameter has in a direction which changes nothing
 
@@ -24,6 +24,17 @@ def basis_at(point: Point, tolerance: float) -> Basis:
         return Basis.of_root(root, cancellation)
     kept = np.linalg.norm(right[rank:], axis=0) < _INVOLVED
     return Basis(root, kept, right[rank:].T * ~kept[:, None] / scales, cancellation)
+
+
+def without_rounding(point: Point, solver: Solver) -> Point:
+    """In an exact fit, a slope may be only the rounding of a linear parameter, such as 0 or a - b.
+
+    Such a slope grows many times over when the linear parameters move a little. It is set to zero.
+    """
+    shares = np.linspace(1e-9, 2e-9, len(point.values)) * solver.linear
+    moved = solver.at(point.values + shares * solver.size / point.scales)
+    real = np.append(moved.norms[:-1] < 100 * point.norms[:-1], True)
+    return point._replace(triangle=point.triangle * real, norms=point.norms * real)
 
 
 def weakest(point: Point) -> Mask:
@@ -70,7 +81,7 @@ def about_unidentified(problem: Problem, values: Array, basis: Basis) -> list[st
 
 
 def _combination(problem: Problem, values: Array, pair: Indices) -> str | None:
-    """The product, quotient, sum or difference of two parameters, if the curve rests on it alone."""
+    """Two parameters' product, quotient, sum or difference, if the curve rests on it alone."""
     law, inputs, (a, b) = problem.law, problem.glance.points.inputs, values[pair]
     curve, step = law.curve(inputs, values), abs(a) + abs(b)
     for sign, value, elsewhere in (

@@ -13,7 +13,7 @@ from hooke.formula.tree import Node
 from hooke.lazy import lazy
 from hooke.models.curve.breaks import Breaks
 from hooke.models.curve.function_law import FunctionLaw
-from hooke.models.curve.identification import basis_at, weakest
+from hooke.models.curve.identification import basis_at, weakest, without_rounding
 from hooke.models.curve.problem import SAMPLED, Problem
 from hooke.models.curve.search import Search
 from hooke.models.curve.symmetry import tidied
@@ -49,7 +49,7 @@ class Finder:
         """`start` has NaN where no value was given."""
         problem = self.problem
         if (line := self._breaks.exact(problem.low, problem.high)) is not None:
-            return self.again(line)
+            return self.again(line.values)
         own = self._from_start(start)
         if own is not None and own.basis is not None and not self._may_be_local(own):
             return self._tidied(own, start)
@@ -126,6 +126,11 @@ class Finder:
             if rss > 1.5 * starts.rss[0] and any(one.basis is not None for one in found):
                 break
             found.append(self._checked(sample, values))
+        # Many points along one endless valley may have crowded out an optimum.
+        rest = starts.values[_POLISHED:][starts.rss[_POLISHED:] <= self._allowance * starts.rss[0]]
+        for values in rest[:: -max(len(rest) // _POLISHED, 1)]:
+            if all(one.basis is None for one in found):
+                found.append(self._checked(sample, values))
         return self._best(found)
 
     def _best(self, found: Sequence[Optimum]) -> Optimum:
@@ -134,14 +139,17 @@ class Finder:
         best = min(found, key=lambda one: (one.basis is None, one.rss))
         if best.basis is None or not self._is_lower(lowest, best):
             return best
-        df = max(len(self.problem.points.y) - len(best.values), 1)
-        if best.rss > lowest.rss * (1 + _AS_GOOD / df):
+        if best.rss > lowest.rss * self._allowance:
             return lowest
         note = (
             f"This is a local optimum: the curve fits a little better as {self._running(lowest)} "
             "without end, so the data determine it only weakly."
         )
         return best._replace(notes=(note,))
+
+    @property
+    def _allowance(self) -> float:
+        return 1 + _AS_GOOD / max(self.problem.solver.n - len(self.problem.low), 1)
 
     def _is_lower(self, one: Optimum, other: Optimum) -> bool:
         """By more than rounding."""
@@ -154,11 +162,13 @@ class Finder:
         if not outcome.converged:
             return Optimum(outcome, None)
         values = outcome.point.values
-        basis = basis_at(outcome.point, problem.law.tolerance)
+        point = without_rounding(outcome.point, problem.solver) if outcome.exact else outcome.point
+        basis = basis_at(point, problem.law.tolerance)
         sound = (
             basis.rank == len(values)
             or np.any((values == problem.low) | (values == problem.high))
             or outcome.exact
+            or np.any(problem.law.rough & ~basis.kept)
             or basis.rank >= self._usual_rank
         )
         return Optimum(outcome, basis if sound else None)
@@ -169,8 +179,9 @@ class Finder:
         law, solver = self.problem.law, self.problem.sample.solver
         drawn = self._search.drawn(np.full(len(law.linear), np.nan), 40)
         drawn[:, law.linear] = self._search.random.uniform(1, 2, drawn[:, law.linear].shape)
+        drawn[:12] *= np.where(law.linear, 1.0, 10.0 ** -np.arange(1, 13)[:, None])  # no underflow
         points = [point for point in map(solver.at, drawn) if point.rss < math.inf]
-        # Underflow makes some slopes vanish at a draw, and rounding can only add a faint one.
+        # Rounding can add only a faint direction, which the wider tolerance leaves out.
         return max((basis_at(point, 100 * law.tolerance).rank for point in points), default=0)
 
     def _tidied(self, found: Optimum, start: Array) -> Optimum:
@@ -200,6 +211,5 @@ class Finder:
             )
         raise FitError(
             f"The fit reached no optimum: {self._running(found)} without settling, so these data "
-            "do not determine the curve. Use a simpler curve, or give fixed= or bounds=. If a "
-            "predictor lies far from zero, subtract its origin in the formula."
+            "do not determine the curve. Use a simpler curve, or give fixed= or bounds=."
         )

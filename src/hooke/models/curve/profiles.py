@@ -14,7 +14,8 @@ from hooke.numeric.arrays import Array
 from hooke.numeric.least_squares import Basis
 
 _LOPSIDED = 0.1  # the share by which an end of Wald's interval may miss its stated distance
-_STEPS, _AIM = 60, 1e-6
+_LEVEL = 0.05  # variances
+_STEPS, _AIM = 40, 1e-5
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Profiles:
     df: float
 
     @lazy
-    def _breaks(self) -> Breaks:
+    def breaks(self) -> Breaks:
         return Breaks(self.problem)
 
     def each(self) -> list[Profile | None]:
@@ -43,31 +44,67 @@ class Profiles:
         )
 
     def _profile(self, j: int) -> Profile:
-        problem, root, estimate = self.problem, self.basis.root, float(self.values[j])
-        held, trace = np.arange(len(self.values)) == j, {estimate: self.values}
+        bounds = float(self.problem.low[j]), float(self.problem.high[j])
+        estimate, error = float(self.values[j]), float(self.errors[j])
+        return Profile(_Trace(self, j).rise, estimate, error, bounds, self.dispersion, self.df)
+
+    @lazy
+    def summed_rss(self) -> float | None:
+        """A long broken line's least sum of squares from running sums, if they have the digits."""
+        problem = self.problem
+        if problem.sample is problem or problem.solver.size**2 > 1e10 * self.dispersion:
+            return None
+        line = self.breaks.exact(problem.low, problem.high)
+        return None if line is None else line.rss
+
+
+class _Trace:
+    """The solutions met along one parameter, each of which starts the next."""
+
+    def __init__(self, profiles: Profiles, j: int) -> None:
+        self.profiles, self.held = profiles, np.arange(len(profiles.values)) == j
+        self.estimate, self.error = float(profiles.values[j]), float(profiles.errors[j])
+        root = profiles.basis.root
         unit = root[j] / np.linalg.norm(root[j])
-        tangent = root @ unit / (root[j] @ unit)
+        self.tangent = root @ unit / (root[j] @ unit)
+        self.solutions, self.rises = {self.estimate: profiles.values}, {self.estimate: 0.0}
 
-        def rise(value: float) -> float:
-            between = [
-                seen for seen in trace if min(estimate, value) <= seen <= max(estimate, value)
-            ]
-            near = min(between, key=lambda seen: abs(seen - value))
-            solver = problem.holding(held, np.full(len(held), value))
-            with np.errstate(all="ignore"):
-                starts = [trace[near] + tangent * (value - near), trace[near]]
-                if abs(value - near) < 10 * self.errors[j]:
-                    starts.sort(key=lambda s: solver.at(np.clip(s, solver.low, solver.high)).rss)
-                    starts.pop()
-                if problem.law.rough.any():
-                    starts = self._breaks.starts(starts[-1], solver.low, solver.high)
-                points = [solver.solve(start, _STEPS, _AIM).point for start in starts]
-            best = min(points, key=lambda point: point.rss)
-            if best.rss < math.inf:
-                trace[value] = best.values
-            elif value == 0 != estimate:  # as for a width, which can only tend to zero
-                return rise(1e-9 * estimate)
-            return best.rss - self.rss
+    def rise(self, value: float) -> float:
+        low, high = sorted((self.estimate, value))
+        inner = [seen for seen in self.rises if low <= seen <= high]
+        inner.sort(key=lambda seen: abs(seen - value))
+        if inner[0] == value or self._has_levelled(inner[:3]):
+            return self.rises[inner[0]]
+        with np.errstate(all="ignore"):
+            rise, solution = self._solved(value, inner[0])
+        if rise < math.inf:
+            self.solutions[value], self.rises[value] = solution, rise
+        elif value == 0:  # as for a width, which can only tend to zero
+            return self.rise(1e-9 * self.estimate)
+        return rise
 
-        bounds = float(problem.low[j]), float(problem.high[j])
-        return Profile(rise, estimate, float(self.errors[j]), bounds, self.dispersion, self.df)
+    def _has_levelled(self, last: list[float]) -> bool:
+        """Far out on a plateau, only rounding would ever make the profile rise again."""
+        away = [abs(seen - self.estimate) for seen in last]
+        rises = [self.rises[seen] for seen in last]
+        far = away[0] > 10 * away[-1] > 300 * self.error
+        return far and max(rises) - min(rises) < _LEVEL * self.profiles.dispersion
+
+    def _solved(self, value: float, near: float) -> tuple[float, Array]:
+        profiles, known = self.profiles, self.solutions[near]
+        solver = profiles.problem.holding(self.held, np.full(len(known), value))
+        starts = [known + self.tangent * (value - near), known]
+        if rough := profiles.problem.law.rough.any():
+            least = profiles.summed_rss
+            if least is not None and (line := profiles.breaks.exact(solver.low, solver.high)):
+                return line.rss - least, line.values
+            starts = profiles.breaks.starts(known, solver.low, solver.high)
+        points = []
+        for start in starts:
+            point, converged, _ = solver.solve(start, _STEPS, _AIM)
+            points.append(point)
+            # A steep rise may mean that the step led to another optimum.
+            if converged and not rough and point.rss < profiles.rss + 10 * profiles.dispersion:
+                break
+        best = min(points, key=lambda point: point.rss)
+        return best.rss - profiles.rss, best.values

@@ -23,7 +23,7 @@ from hooke.formula.design import Design
 from hooke.formula.grammar import parse_formula
 from hooke.formula.model_data import ModelData
 from hooke.formula.terms import Terms
-from hooke.formula.tree import Node, names_in
+from hooke.formula.tree import Node, names_in, quoted
 from hooke.inference import codec
 from hooke.inference.fit import Fit
 from hooke.inference.recipe import Recipe, literal
@@ -67,6 +67,17 @@ def _sides(formula: str) -> tuple[Node, tuple[str, ...], tuple[str, ...]]:
     if response is None:
         raise FormulaError('The formula needs a response before the ~, as in "y ~ a * exp(-k*t)".')
     return response, tuple(word for word in names_in(response) if word != "pi"), names_in(right)
+
+
+def _far_origins(data: ModelData) -> list[str]:
+    """A curve such as exp(-k * t) overflows when t lies far from zero."""
+    columns = {} if data.sample is None else data.sample.block.columns
+    return [
+        f"{word} lies far from zero: try ({quoted(word)} {'+' if x.min() < 0 else '-'} "
+        f"{abs(x.min()):.12g}) in its place."
+        for word in data.design.predictors
+        if isinstance(x := columns.get(word), np.ndarray) and np.abs(x).min() > 10 * np.ptp(x) > 0
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,17 +195,14 @@ class CurveRecipe(Recipe):
                     found = finder.again(like.values)
                 else:
                     found = finder.find(np.array([self.start.get(w, math.nan) for w in words]))
+            basis, notes = found.basis, found.notes
+            assert basis is not None
+            sizes = np.abs(np.append(found.values, basis.root))
+            if sizes.max() > _LARGEST:
+                raise FitError("A parameter or its error is too large for 64-bit arithmetic.")
         except (FitError, DataError) as error:
-            if hints := self._hints(words, data):
-                raise type(error)(" ".join([str(error), *hints])) from None
-            raise
-        basis, notes = found.basis, found.notes
-        assert basis is not None
-        if not max(np.abs(found.values).max(), np.abs(basis.root).max(initial=0.0)) < _LARGEST:
-            raise FitError(
-                "A parameter or its error is too large for 64-bit arithmetic. If a predictor lies "
-                "far from zero, subtract its origin in the formula."
-            )
+            hints = self._hints(words, data) + _far_origins(data) * isinstance(error, FitError)
+            raise type(error)(" ".join([str(error), *hints])) from None
         if not basis.kept.all():
             with np.errstate(all="ignore"):
                 notes += tuple(about_unidentified(finder.problem, found.values, basis))

@@ -53,12 +53,12 @@ class Search:
         if isinstance(law, FunctionLaw) and not law.linear.any():
             for values in self.batch.scored(self.drawn(start, _DRAWN)).best(1).values:
                 law.examine(self.points, values)
-        count = np.count_nonzero(~law.linear)
+        count = len(law.chosen("others"))
         if not count:
             return self.batch.scored(np.zeros((1, len(start))))
         drawn = _DRAWN * min(count, 3)
         pool = self._advance(self.drawn(start, drawn), _REFINED)
-        idle, hits = 0, 0
+        idle = 0
         for _ in range(_MOST_ROUNDS):
             fresh = self._advance(self.drawn(nothing, drawn), _REFINED // 2, pool)
             before = pool.rss.min(initial=np.inf)

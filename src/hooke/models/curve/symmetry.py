@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def tidied(problem: Problem, values: Array, start: Array, positive: Sequence[Nod
     for first, second in 2 * _exchanges(groups):
         units[first] = units[second] = np.maximum(units[first], units[second])
 
-    def untidiness(values: Array) -> tuple[float, ...]:
+    def untidiness(values: Array) -> tuple[Any, ...]:
         opposed = np.count_nonzero((values * start < 0) & given & (signed > 0))
         distance = np.sum((values - start)[given] ** 2 / units[given] ** 2)
         named = dict(zip(law.parameters, values, strict=True))
@@ -91,7 +92,7 @@ def _moves(law: Law, values: Array, phases: list[int], groups: list[list[int]]) 
         moved[list(at)] = new
         return moved
 
-    flips = {(j,) for group in groups for j in group}
+    flips: set[tuple[int, ...]] = {(j,) for group in groups for j in group}
     flips |= {pair for group in groups for pair in combinations(group, 2)}
     for at in sorted(flips):
         yield changed(at, -values[list(at)])

@@ -126,12 +126,12 @@ class Folds:
         if not self.cuts:
             return block.numbers
         keys = self.keys.of(block)
-        runs = np.searchsorted(self.cuts[0], keys, "right")
+        runs = _runs(self.cuts[0], keys)
         if len(self.cuts) > 1:
             strata = self.keys.strata(block)
             for stratum, cuts in enumerate(self.cuts[1:], 1):
-                within = strata == stratum
-                runs[within] = np.searchsorted(cuts, keys[within], "right")
+                within = np.flatnonzero(strata == stratum)
+                runs[within] = _runs(cuts, keys[within])
         return (runs - 1) % self.parts if self.has_reserve else runs
 
     def trains(self, fold: int, parts: Indices) -> Any:
@@ -179,6 +179,15 @@ class Folds:
         order = np.argsort(parts.astype(np.min_scalar_type(self.parts)), kind="stable")
         runs = np.split(order, np.flatnonzero(np.diff(parts[order])) + 1)
         return [(int(parts[run[0]]), run) for run in runs]
+
+
+def _runs(cuts: Array, keys: Array) -> Indices:
+    if len(cuts) > 32:
+        return np.searchsorted(cuts, keys, "right")
+    runs = np.zeros(len(keys), dtype=np.uint8)  # a search of random keys mispredicts every branch
+    for cut in cuts:
+        runs += keys >= cut
+    return runs.astype(np.intp)
 
 
 def fold_grams(
@@ -288,18 +297,21 @@ def _sorted_keys(data: ModelData, keys: _Keys) -> list[Array | None]:
             assert keys.stream is not None
             return [found[random.uniform(keys.stream, rows.block.numbers) < _MOST_KEYS / 2 / n]]
         if keys.stratifier is None:
-            return [np.unique(found) if keys.shared else found]
+            return [_held(np.unique(found) if keys.shared else found)]
         strata = keys.strata(rows.block)
-        return [found[strata == stratum] for stratum in range(keys.n_strata)]
+        return [_held(found[strata == stratum]) for stratum in range(keys.n_strata)]
 
     def joined(left: Array | None, right: Array | None) -> Array | None:
         if left is None or right is None:
             return None
-        both = np.union1d(left, right) if keys.shared else np.concatenate([left, right])
-        return both if len(both) <= _MOST_KEYS else None
+        return _held(np.union1d(left, right) if keys.shared else np.concatenate([left, right]))
 
     found = _over(data, keys.columns).reduce(work, lambda a, b: list(map(joined, a, b)))
     return [None if some is None else np.sort(some) for some in found]
+
+
+def _held(keys: Array) -> Array | None:
+    return keys if len(keys) <= _MOST_KEYS else None
 
 
 def _cut(keys: _Keys, found: Sequence[Array | None], folds: FoldOption) -> Folds:

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -39,30 +39,38 @@ def pooled(losses: Array, weights: Array) -> tuple[Array, Array]:
     losses, weights = losses[weights > 0], weights[weights > 0]
     with np.errstate(all="ignore"):
         mean = losses.sum(axis=0) / weights.sum()
-        variance = weights @ (losses / weights[:, None] - mean) ** 2 / weights.sum()
-        return mean, np.sqrt(variance / (len(weights) - 1))
+        unit = np.where(mean != 0, np.abs(mean), 1.0)
+        variance = weights @ ((losses / weights[:, None] - mean) / unit) ** 2 / weights.sum()
+        return mean, unit * np.sqrt(variance / (len(weights) - 1))
 
 
-class RowLosses(NamedTuple):
+@dataclass(frozen=True)
+class RowLosses:
     """Each candidate's losses when rows are left out one at a time. Summaries add."""
 
     n: float
     weight: float
     total: Array
-    squares: Array
+    norm: Array  # the root of the weighted sum of squares, which itself might overflow
 
     @classmethod
     def of(cls, losses: Array, weights: Array | None, counts: Array | None) -> "RowLosses":
         """From (candidates, rows)."""
         size = losses.shape[1]
         weights = np.ones(size) if weights is None else weights
-        n = size if counts is None else counts.sum()
-        return cls(n, weights.sum(), np.dot(losses, weights), np.dot(losses * losses, weights))
+        total = np.dot(losses, weights)
+        shares = losses * (1 / total.clip(min=1e-300))[:, None]
+        norm = total * np.sqrt(np.dot(np.square(shares, out=shares), weights))
+        return cls(size if counts is None else counts.sum(), weights.sum(), total, norm)
+
+    def __add__(self, other: "RowLosses") -> "RowLosses":
+        sums = self.n + other.n, self.weight + other.weight, self.total + other.total
+        return RowLosses(*sums, np.hypot(self.norm, other.norm))
 
     def pooled(self) -> tuple[Array, Array]:
-        with np.errstate(all="ignore"):
-            mean = self.total / self.weight
-            return mean, np.sqrt((self.squares / self.weight - mean**2).clip(min=0) / (self.n - 1))
+        mean = self.total / self.weight
+        spread = ((self.norm / self.total.clip(min=1e-300)) ** 2 * self.weight - 1).clip(min=0.0)
+        return mean, mean * np.sqrt(spread / max(self.n - 1, 1))
 
 
 def choose(held_out: Array, se: Array, rule: str) -> int:

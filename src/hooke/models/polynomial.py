@@ -33,7 +33,7 @@ from hooke.inference.tuned import (
     pooled,
 )
 from hooke.models.linear import require_numeric_response
-from hooke.numeric.arrays import Array
+from hooke.numeric.arrays import EPSILON, Array
 from hooke.numeric.polynomials import GaussRule, orthonormal_columns, recurrence
 
 _USUAL_DEGREES = tuple(range(11))
@@ -145,23 +145,21 @@ def _solutions(factor: Array) -> Array:
 def _left_out_errors(data: ModelData, basis: _Basis, factor: Array) -> tuple[Array, Array]:
     """A row's held-out residual is its own over 1 - leverage."""
     inverse = _inverse(factor)
-    size, unit = len(inverse), float(np.linalg.norm(factor[:, -1])) or 1.0
 
     def work(rows: Rows) -> RowLosses:
         columns = basis.columns(rows)
-        whitened = np.dot(inverse.T, columns[:size])
-        residuals, slack = columns[-1] / unit, np.ones(rows.size)
+        whitened = np.dot(inverse.T, columns[: len(inverse)])
+        residuals, slack = columns[-1], np.ones(rows.size)
         losses = np.full((len(columns) - 1, rows.size), np.nan)
         for degree, column in enumerate(whitened):
-            residuals = residuals - column * (factor[degree, -1] / unit)
+            residuals = residuals - column * factor[degree, -1]
             slack -= column**2 if rows.weights is None else column**2 * rows.weights
             if slack.min() < _LEAST_SLACK:
                 break
             losses[degree] = (residuals / slack) ** 2
         return RowLosses.of(losses, rows.weights, rows.counts)
 
-    mean, se = data.reduce(work, width=4 * len(factor)).pooled()
-    return mean * unit**2, se * unit**2
+    return data.reduce(work, width=4 * len(factor)).pooled()
 
 
 def _fold_errors(data: ModelData, basis: _Basis, plan: Folds) -> tuple[Array, Array]:
@@ -215,8 +213,9 @@ class PolynomialRecipe(TunedRecipe):
         )
         held_out, se = (values[degrees] for values in errors)
         several = len(self.degrees) > 1
-        chosen = choose(held_out, se, self.rule) if several else 0
         rss = np.cumsum(factor[:0:-1, -1] ** 2)[::-1]
+        rounding = (64 * EPSILON) ** 2 * (rss[0] / factor[0, 0] ** 2 + design.shift[-1] ** 2)
+        chosen = choose(held_out.clip(min=rounding), se, self.rule) if several else 0
         candidates = Candidates(
             name="degree",
             values=degrees,

@@ -36,7 +36,7 @@ class Surface:
         self.rows = np.column_stack([weights * term for term in terms])
         self.totals = np.column_stack([np.bincount(self.site_of, x) for x in self.rows.T])
         self.reach = _EXACT_REACH if cell is None else _POOLED_REACH
-        self.search = Search(self.sites)
+        self.search = Search(self.sites, tree=True)
 
     def _moments(self, queries: Array, gaps: Array, power: float, skip_own: bool) -> Array:
         moments = np.empty((len(queries), 9))

@@ -12,6 +12,8 @@ import numpy as np
 from hooke.numeric.arrays import Array, Indices, Mask
 from hooke.numeric.double import Double, ceiling_power, slice_bits, sliced_product, slices
 
+_MOST_COMPILED_COLUMNS = 128
+
 
 class Coded(NamedTuple):
     """Columns of which each row touches at most one."""
@@ -72,7 +74,9 @@ class Matrix:
             )
             for part in self.coded
         )
-        return Matrix(self.dense[:, rows], self.at, coded, self.width)
+        listed = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+        dense = self.dense.take(rows, axis=1) if listed else self.dense[:, rows]  # type: ignore[arg-type]
+        return Matrix(dense, self.at, coded, self.width)
 
     def positions(self) -> Indices:
         return np.arange(self.width)[self.at]
@@ -116,10 +120,19 @@ class Matrix:
             product[part.at] = sums[0, part.cells] if vectors.ndim == 1 else sums[:, part.cells].T
         return product
 
-    def gram(self, weights: Array | None = None) -> Array:
-        """X'WX, for weights that are not negative."""
-        rooted = self.dense if weights is None else self.dense * np.sqrt(weights)
-        among_dense: Array = np.dot(rooted, rooted.T)
+    def gram(self, weights: Array | None = None, *, compiled: bool = False) -> Array:
+        """X'WX, for weights that are not negative.
+
+        `compiled` is for weighted work that is long enough to repay loading Numba.
+        """
+        by_code: Any = sums_by_code
+        if compiled and weights is not None and len(self.dense) <= _MOST_COMPILED_COLUMNS:
+            from hooke.numeric.gram import code_sums, dense_gram
+
+            among_dense, by_code = dense_gram(np.ascontiguousarray(self.dense), weights), code_sums
+        else:
+            rooted = self.dense if weights is None else self.dense * np.sqrt(weights)
+            among_dense = np.dot(rooted, rooted.T)
         if not self.coded:
             return among_dense
         gram = np.zeros((self.width, self.width))
@@ -130,7 +143,7 @@ class Matrix:
             gram[part.at, part.at] = np.bincount(part.codes, part.scaled(scaled), part.size)[
                 part.cells
             ]
-            crossings = [(at, sums_by_code(part.codes, part.size, self.dense, scaled).T)]
+            crossings = [(at, by_code(part.codes, part.size, self.dense, scaled).T)]
             crossings += [
                 (o.at, o.crossed(part.codes, part.size, scaled)) for o in self.coded[:index]
             ]

@@ -7,9 +7,9 @@ import numpy as np
 from hooke.numeric.arrays import Array, Indices
 from hooke.numeric.compiled import compiled
 
-_MOST_TREE_DIMENSIONS = 8  # beyond this a tree visits most points, and BLAS does that faster
 _FEW_SITES = 500
-_PRODUCT_CELLS = 400_000
+_TILE_QUERIES, _TILE_SITES, _RUN = 128, 1_024, 128
+_MOST_FOUND = 4_000_000
 
 
 def distinct_points(points: Array) -> tuple[Array, Indices]:
@@ -27,17 +27,21 @@ def distinct_points(points: Array) -> tuple[Array, Indices]:
 
 
 class Search:
-    """Exact nearest sites by Euclidean distance."""
+    """Exact nearest sites by Euclidean distance. Without `tree`, they must be standardized."""
 
-    def __init__(self, sites: Array) -> None:
+    def __init__(self, sites: Array, tree: bool = False) -> None:
         self.sites = np.ascontiguousarray(sites)
         self.tree: Any = None
-        if 0 < sites.shape[1] <= _MOST_TREE_DIMENSIONS and len(sites) > _FEW_SITES:
+        # A tree prunes little unless the sites far outnumber 2^dimensions; BLAS is then faster.
+        if tree or len(sites) > max(_FEW_SITES, 64 * 2 ** min(sites.shape[1], 40)):
             from scipy.spatial import KDTree
 
             self.tree = KDTree(self.sites, leafsize=24, balanced_tree=False)
         else:
-            self.squares = np.einsum("ij,ij->i", self.sites, self.sites)
+            # |q - s|² = |q|² + (q, 1)·(-2s, |s|²), shrunk by more than 32-bit rounding can add.
+            self.shrink = 1 - 4e-7 * (sites.shape[1] + 4)
+            squares = np.einsum("ij,ij->i", sites, sites) * self.shrink - 1e-30
+            self.rough = np.column_stack([-2 * sites, squares]).astype(np.float32)
 
     def ranks(self) -> Indices:
         """A place for each site, such that sites near in place are near in space."""
@@ -49,45 +53,48 @@ class Search:
         if self.tree is not None:
             distances, found = self.tree.query(queries, shape[1])
             return distances.reshape(shape), found.reshape(shape)
-        distances, found = np.empty(shape), np.empty(shape, dtype=np.intp)
+        distances, found = np.full(shape, np.inf), np.zeros(shape, dtype=np.intp)
         queries = np.ascontiguousarray(queries)
-        step = max(_PRODUCT_CELLS // len(self.sites), 32)
-        for start in range(0, len(queries), step):
-            some = slice(start, start + step)
-            products = np.dot(queries[some], self.sites.T)
-            _select(queries[some], self.sites, self.squares, products, distances[some], found[some])
-        return distances, found
+        rough = np.column_stack([queries.clip(-1e30, 1e30), np.ones(shape[0])]).astype(np.float32)
+        own = np.einsum("ij,ij->i", queries, queries) * self.shrink
+        for start in range(0, len(queries), _TILE_QUERIES):
+            some = slice(start, start + _TILE_QUERIES)
+            state = queries[some], own[some], self.sites, distances[some], found[some]
+            for first in range(0, len(self.sites), _TILE_SITES):
+                _select(
+                    np.dot(rough[some], self.rough[first : first + _TILE_SITES].T), first, *state
+                )
+        return np.sqrt(distances), found
 
 
 @compiled
 def _select(
-    queries: Array, sites: Array, squares: Array, products: Array, distances: Array, found: Indices
+    bounds: Any, first: int, queries: Array, own: Array, sites: Array, best: Array, found: Indices
 ) -> None:
-    """Products rule out most sites; the distances of the rest are worked out without cancelling."""
-    last = distances.shape[1] - 1
+    """Merge the sites from `first` on into each query's least squared distances so far.
+
+    own + bounds is a lower bound on a squared distance, which spares working most of them out.
+    """
+    last, size = best.shape[1] - 1, bounds.shape[1]
     for q in range(len(queries)):
-        best, at = distances[q], found[q]
-        own = 0.0
-        for value in queries[q]:
-            own += value * value
-        for place in range(last + 1):
-            best[place], at[place] = np.inf, place
-        worst = np.inf
-        for site in range(len(sites)):
-            if (own + squares[site]) * (1 - 1e-12) - 2 * products[q, site] > worst:
-                continue
-            square = 0.0
-            for j in range(sites.shape[1]):
-                square += (queries[q, j] - sites[site, j]) ** 2
-            if square < worst:
-                place = last
-                while place and best[place - 1] > square:
-                    best[place], at[place] = best[place - 1], at[place - 1]
-                    place -= 1
-                best[place], at[place] = square, site
-                worst = best[last]
-        for place in range(last + 1):
-            best[place] = np.sqrt(best[place])
+        limit = np.float32(best[q, last] - own[q])
+        for start in range(0, size, _RUN):
+            run, hopeful = bounds[q, start : start + _RUN], np.int32(0)
+            for place in range(len(run)):
+                hopeful |= np.int32(run[place] <= limit)
+            for offset in range(len(run) if hopeful else 0):
+                if run[offset] > limit:
+                    continue
+                site, square = first + start + offset, 0.0
+                for j in range(sites.shape[1]):
+                    square += (queries[q, j] - sites[site, j]) ** 2
+                if square < best[q, last]:
+                    place = last
+                    while place and best[q, place - 1] > square:
+                        best[q, place], found[q, place] = best[q, place - 1], found[q, place - 1]
+                        place -= 1
+                    best[q, place], found[q, place] = square, site
+                    limit = np.float32(best[q, last] - own[q])
 
 
 @compiled
@@ -168,7 +175,7 @@ class Neighbourhoods:
         reach = near[1].shape[1]
         if reach < len(self.totals):  # a tie may go on past the sites found
             again = np.flatnonzero(unsure)
-            step = max(10 * _PRODUCT_CELLS // reach, 1)
+            step = max(_MOST_FOUND // reach, 1)
             for some in (again[start : start + step] for start in range(0, len(again), step)):
                 further = self.search.nearest(queries[some], 3 * reach)
                 some_members = None if members is None else members[some]

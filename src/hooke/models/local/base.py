@@ -13,6 +13,7 @@ from hooke.errors import DataError, FormulaError
 from hooke.formula.design import Design, Rows, is_pair
 from hooke.formula.terms import Terms
 from hooke.inference.folds import FoldOption, Folds
+from hooke.inference.scores import binary_scores
 from hooke.inference.tuned import TunedFit, TunedRecipe, pooled
 from hooke.numeric.arrays import EPSILON, Array, Indices
 from hooke.numeric.threads import ordered_map
@@ -61,7 +62,9 @@ class Sample:
         sizes[: len(design.names) - 1] += np.abs(design.shift[1:-1])
         ones = np.ones(rows.size)
         counts, weights = (ones if v is None else v.copy() for v in (rows.counts, rows.weights))
-        return cls(x, term_of, epsilon * sizes, rows.y.copy(), counts, weights)
+        return cls(
+            np.ascontiguousarray(x), term_of, epsilon * sizes, rows.y.copy(), counts, weights
+        )
 
     @classmethod
     def joined(cls, pieces: Sequence["Sample"]) -> "Sample":
@@ -132,6 +135,14 @@ class LocalFit(TunedFit):
     def classes(self) -> tuple[str, ...] | None:
         """The response's levels, if it is a factor."""
         return self.design.response_levels
+
+    def score_rows(self, rows: Rows, predicted: Array) -> dict[str, float]:
+        if len(self.classes or ()) > 2:
+            return {"error_rate": float(np.average(rows.y != predicted, weights=rows.weights))}
+        scores = super().score_rows(rows, predicted)
+        if self.classes is None and not np.isin(self.sample.y, (0, 1)).all():
+            return scores
+        return scores | binary_scores(rows.y, predicted, rows.weights)
 
     def fit_statistics(self, mse: float) -> dict[str, Any]:
         y, weights = self.sample.y, self.sample.weights

@@ -91,7 +91,8 @@ class Neighbours:
         self.around = Neighbourhoods(self.points(sample.x), rows, tolerance)
 
     def points(self, x: Array) -> Array:
-        return np.ascontiguousarray(((x - self.centre) * self.scale)[:, self.scale > 0])
+        points = ((x - self.centre) * self.scale)[:, self.scale > 0]
+        return np.ascontiguousarray(points.clip(-1e100, 1e100))  # so that distances stay finite
 
     def means(self, x: Array, k: int) -> Array:
         """(responses, rows)"""

@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 _CHOOSING = 1_000, (1 / 8, 1 / 2)
 _PREDICTING = 10_000, (1 / 32, 1 / 4)
 _WIDEST, _STEP = 8.0, 2**0.5  # in standard deviations
-_NOISE_WIDTHS, _NOISE_PRIOR_ROWS = 2.0, 5.0
+_NOISE_PRIOR_ROWS = 2.0
 
 
 def smooth(
@@ -238,14 +238,14 @@ class SmoothFit(LocalFit):
 
     @lazy
     def _noise(self) -> _Smoother:
-        """A wider smooth of r² / (1 - leverage), for one copy of a row of weight 1."""
+        """A smooth of r² / (1 - leverage), for one copy of a row of weight 1."""
         sample, (own, left_out) = self.sample, self._own_residuals
         # All of a row's copies left together, so one copy's leverage is a share of the row's.
         leverage = 1 - np.divide(own, left_out, out=np.ones(len(own)), where=left_out != 0)
         slack = (1 - leverage / sample.counts).clip(1e-12, 1.0)
         squares = own**2 / slack * sample.weights / sample.counts
         noise = replace(sample, y=squares, weights=sample.counts)
-        return _Smoother(noise, _NOISE_WIDTHS * self.widths, _CHOOSING)
+        return _Smoother(noise, self.widths, _CHOOSING)
 
     def prediction_blocks(
         self, source: Source, kind: str | None, level: float | None
@@ -281,7 +281,7 @@ class SmoothFit(LocalFit):
             df = df.clip(max=max(self.tally.n - 2, 1))
             margin = critical_value(share, df) * np.sqrt(dispersion * variance)
             bounds = _bounded(self.design, np.array([values, values - margin, values + margin]))
-            beyond = ((x < least) | (x > most)).any(axis=1) | (mass < 0.1)
+            beyond = ((x < least) | (x > most)).any(axis=1) | (mass < 0.01)
             return dict(zip(("prediction", "low", "high"), bounds, strict=True)) | {
                 "extrapolated": beyond
             }

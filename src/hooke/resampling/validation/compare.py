@@ -20,6 +20,7 @@ from hooke.formula.tree import Node
 from hooke.inference.estimate import Estimate
 from hooke.inference.fit import Fit
 from hooke.inference.nesting import common_source
+from hooke.inference.origin import remembered
 from hooke.inference.result import Finding, Result
 from hooke.lazy import lazy
 from hooke.numeric.arrays import Array, read_only
@@ -35,6 +36,7 @@ from hooke.resampling.validation.shortcuts import held_out
 BASELINE = "baseline (no predictors)"
 
 
+@remembered
 def compare(
     *fits: Fit,
     names: Sequence[str] | None = None,

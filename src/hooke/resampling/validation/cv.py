@@ -14,6 +14,7 @@ from hooke.errors import HookeError, check_count
 from hooke.formula.model_data import ModelData
 from hooke.inference.fit import Fit
 from hooke.inference.folds import Folds, plan_folds
+from hooke.inference.origin import remembered
 from hooke.inference.result import Finding, Result
 from hooke.inference.tuned import TunedFit
 from hooke.lazy import lazy
@@ -25,6 +26,7 @@ from hooke.resampling.validation.shortcuts import held_out
 _MOST_REPEATS = 1_000
 
 
+@remembered
 def cv(
     fit: Fit,
     *,
@@ -45,7 +47,6 @@ def cv(
     """
     data = check_predicts(fit, "cv").data
     with progress_option(progress):
-        data.verified_source()
         yardstick = Yardstick.of(data, [fit])
         plans = make_plans(data, yardstick, folds, repeats, groups, order, seed)
         entry = [held_out(Refitter(fit, data, plan, fit.recipe)) for plan in plans]

@@ -9,6 +9,7 @@ import numpy as np
 from hooke import text
 from hooke.data.cluster import spread
 from hooke.data.columns import Block
+from hooke.data.grouping import Subset
 from hooke.data.progress import progress_option
 from hooke.data.source import Source
 from hooke.errors import DataError, FitError, HookeError, listing
@@ -30,6 +31,7 @@ from hooke.resampling.validation.baseline import typical_response
 from hooke.resampling.validation.scales import Transformed
 
 MOST_REFITS = 5_000
+_COPIED_CELLS = 10_000_000  # up to this, training rows are copied once and not picked each pass
 
 
 class FoldFacts(NamedTuple):
@@ -147,33 +149,42 @@ class Refitter:
                 f"That takes {len(folds):,} fits, and the limit is {MOST_REFITS:,}. "
                 "Use fewer folds, such as folds=10."
             )
-        data = self.data
-        if not data.source.in_memory(data.design.columns):
-            models = watched("Folds", len(folds), map(self._model, folds), lambda _: 1)
+        data, plan = self.data, self.plan
+        source, columns = plan.view(data.source), data.design.columns
+        if not source.in_memory(columns):
+            each = (self._model(fold, plan.training(source, fold)) for fold in folds)
+            models = watched("Folds", len(folds), each, lambda _: 1)
             return _by_models(dict(zip(folds, models, strict=True)))
 
         def work(fold: int) -> tuple[Indices, Array, FoldFacts]:
+            training = plan.training(source, fold)
+            if len(block) * len(block.columns) <= _COPIED_CELLS:
+                training = Subset(source, block[np.flatnonzero(plan.trains(fold, parts))])
+                training.n_rows = len(by_number)  # the rows keep their numbers
             with progress_option(False):
-                model = self._model(fold)
+                model = self._model(fold, training)
             held = block[np.flatnonzero(parts == fold)]
             return held.numbers, model.predict(held), model.facts
 
-        block = self.plan.over(data).gather().block
-        parts, by_number = self.plan.of(block), np.full(source_rows(data), np.nan)
+        data.verified_source()
+        block = source.gather(columns)
+        if len(block) != data.tally.n_rows:
+            used = np.concatenate(list(data.map(lambda rows: rows.block.numbers)))
+            block = block[np.searchsorted(block.numbers, used)]
+        parts, by_number = plan.of(block), np.full(source_rows(data), np.nan)
         done = watched("Folds", len(folds), spread(work, folds), lambda _: 1)
         for numbers, predicted, _ in done:
             by_number[numbers] = predicted
         return HeldOut(lambda rows, _: by_number[rows.block.numbers], None, [d[2] for d in done])
 
-    def _model(self, fold: int) -> _FoldModel:
+    def _model(self, fold: int, training: Source) -> _FoldModel:
         try:
-            return self._fold_model(fold)
+            return self._fold_model(fold, training)
         except (DataError, FitError) as error:
             left = f"fold {fold + 1} of {self.plan.count:,}"
             raise type(error)(f"The model cannot be fitted without {left}. {error}") from error
 
-    def _fold_model(self, fold: int) -> _FoldModel:
-        training = self.plan.training(self.data.source, fold)
+    def _fold_model(self, fold: int, training: Source) -> _FoldModel:
         whole = self._trained(self.recipe, training, self._start(training))
         refit, design = whole.fit, self.fit.design
         levels = dict(zip(design.terms.variables, design.levels, strict=True))
@@ -220,9 +231,8 @@ class Refitter:
     def _trained(self, recipe: Recipe, training: Source, like: Fit | None) -> _Trained:
         refit = recipe.fit(training, like)
         own, wanted = refit.design.response_levels or (), self.data.design.response_levels or ()
-        if own and len(own) < min(len(wanted), 3):
-            lost = next(level for level in wanted if level not in own)
-            raise DataError(f"No other fold has the response {lost!r}. Get more such rows.")
+        if len(own) == 1 < len(wanted):
+            raise DataError(f"The rest all have the response {own[0]!r}. Get more of the others.")
         restore = None if self.transformed is None else self.transformed.restorer(refit)
         return _Trained(refit, self.data.design, restore)
 

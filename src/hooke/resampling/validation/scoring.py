@@ -25,7 +25,7 @@ from hooke.resampling.validation.refits import HeldOut
 
 _KEPT_CELLS = 4_000_000  # more predictions than this take another pass, if they are asked for
 _EXACTLY_RANKED = 1_000_000  # beyond, the AUC ranks log-odds rounded to the step below
-_LOG_ODDS_STEP = 2.0**-12
+_LOG_ODDS_STEP = 2.0**-14
 _MOST_LISTED_FOLDS = 1_000
 _WEIGHT, _Y, _Y_SQUARED, _LOSSES = range(4)  # the places of a row's terms
 

@@ -8,6 +8,7 @@ from support import e, i, reference, u, yb
 import hooke as hk
 from hooke.data.inputs import as_source
 from hooke.models.penalized import recipe as penalized
+from hooke.numeric.logistic_sums import logistic_sums
 
 R = reference("selection")
 DATA = pl.DataFrame(R["data"])
@@ -218,3 +219,14 @@ def test_saved_fits_and_no_p_values(function, tmp_path):
 def test_bad_input(formula, options, message):
     with pytest.raises(hk.HookeError, match=message):
         hk.elastic_net(formula, {"x": i, "y": yb}, **options)
+
+
+def test_the_compiled_logistic_loop_keeps_its_digits():
+    eta = np.append(np.random.default_rng(0).normal(size=200) * 8, [0, 1e-9, -63, 70, -800])
+    y, rows = np.arange(len(eta)) % 2.0, np.arange(len(eta))
+    scores = np.tile(eta, (len(eta), 1))
+    _, deviances = logistic_sums(scores, y, np.ones(len(y)), rows, rows)
+    signs = 1 - 2 * y
+    np.testing.assert_allclose(deviances, 2 * np.logaddexp(0, signs * eta), 1e-13, 1e-27)
+    residuals = -signs * np.exp(-np.logaddexp(0, -signs * eta))
+    np.testing.assert_allclose(scores[0], residuals * (rows > 0), 1e-13, 1e-27)

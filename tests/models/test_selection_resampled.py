@@ -23,7 +23,7 @@ def test_noise_has_no_held_out_skill(method):
 
 
 def test_the_bootstrap_seldom_chooses_noise():
-    """With a row's copies in different folds, the lasso would take most terms."""
+    """With a row's copies in different folds, the lasso would take about 40% of terms."""
     replicates = hk.bootstrap(hk.lasso("y ~ .", noise(60, 30, 0)), resamples=100).replicates
     assert np.mean(np.asarray(replicates)[:, 1:] != 0) < 0.15
 

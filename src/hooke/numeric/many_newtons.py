@@ -68,6 +68,16 @@ def newton_target(point: Point, goal: Goal) -> Array:
     return np.asarray(target[0])
 
 
+@compiled
+def _penalty(coef: Array, scales: Array, l1: float, l2: float) -> float:
+    total = 0.0
+    for j in range(len(coef)):
+        if scales[j] < np.inf:
+            size = abs(coef[j]) * scales[j]
+            total += (l1 + l2 / 2 * size) * size
+    return total
+
+
 @compiled(reorder=True)
 def _correct(hessian: Array, step: Array, change: Array, expected: Array) -> None:
     """The BFGS update, after `step` lowered the slope by `change`; `expected` is H step."""
@@ -90,19 +100,18 @@ def descend(fold: int, point: Point, goal: Goal) -> Job[tuple[Array, Point]]:
     """
     hessian, last = point.hessian, np.inf
     assert hessian is not None
-    weights = np.where(goal.scales < np.inf, goal.scales, 0.0)
+    scales, l1, l2 = goal.scales, float(goal.l1), float(goal.l2)
 
     def objective(at: Point) -> float:
-        sizes = np.abs(at.coef) * weights
-        return float(at.loss + np.dot(goal.l1 + goal.l2 / 2 * sizes, sizes))
+        return at.loss + _penalty(at.coef, scales, l1, l2)
 
     height, curved = objective(point), False
-    for _ in range(_MOST_STEPS if np.isfinite(height) else 0):
+    for _ in range(_MOST_STEPS if height < np.inf else 0):
         point = Point(*point[:3], hessian, point.held_out)
         target = newton_target(point, goal)
         step = target - point.coef
         expected = np.dot(hessian, step)
-        decrement = np.dot(step, expected + goal.l2 * weights**2 * step)
+        decrement = float(np.dot(step, expected)) + 2 * _penalty(step, scales, 0.0, l2)
         if decrement <= goal.negligible:
             return target, point
         exact, curved = curved, decrement > _SLOW * last

@@ -15,6 +15,7 @@ from hooke.models.glm.families import Family
 from hooke.models.glm.likelihood import Observed
 from hooke.models.glm.response import check_response
 from hooke.numeric.arrays import Array, Indices
+from hooke.numeric.logistic_sums import logistic_sums
 from hooke.numeric.many_newtons import ALL_ROWS, Ask, Goal, Job, Point, descend, together
 from hooke.numeric.matrix import Matrix, sums_by_code
 from hooke.numeric.threads import ordered_map
@@ -43,7 +44,7 @@ class Chunk(NamedTuple):
             y, offset = rows.xy.dense[-1], None
         return cls(
             x,
-            y,
+            np.array(y),
             np.ones(rows.size) if weights is None else weights,
             np.zeros(rows.size) if offset is None else offset,
             np.zeros(rows.size, dtype=np.intp) if plan is None else plan.of(rows),
@@ -107,22 +108,25 @@ class Deviances:
     def measure(self, asks: Sequence[Ask]) -> list[Point]:
         folds, coefs = np.array([ask.fold for ask in asks]), np.array([ask.coef for ask in asks])
         curved = [i for i, ask in enumerate(asks) if ask.curved]
-        family, trains = self.family, self.trains[folds]
+        family = self.family
 
         def work(chunk: Chunk) -> tuple[Array, Array, Array, Array]:
             x, y, weights, offset, parts = chunk
-            eta = x.times(coefs.T)
-            eta += offset
-            deviance, score, curvature = family.working(y, eta)
-            own, held = trains.take(parts, axis=1), folds[:, None] == parts
-            with np.errstate(all="ignore"):
-                hessians = [x.gram(np.where(own[i], curvature[i] * weights, 0.0)) for i in curved]
-                held_out = np.dot(np.where(held, deviance, 0.0), weights)
-                others = ~own
-                np.putmask(deviance, others, 0.0)
-                np.putmask(score, others, 0.0)
-                score *= weights
-                return np.dot(deviance, weights), x.t_times(score), held_out, np.array(hessians)
+            etas = x.times(coefs.T)
+            etas += offset
+            curvatures = (family.working(y, etas[i], weights).weights for i in curved)
+            pairs = zip(folds[curved], curvatures, strict=True)
+            hessians = [x.gram(np.where(parts == fold, 0.0, values)) for fold, values in pairs]
+            if family.link_name == "logit" and not np.dot(y, 1 - y):
+                training, held_out = logistic_sums(etas, y, weights, parts, folds)
+                return training, x.t_times(etas), held_out, np.array(hessians)
+            deviance, score, _ = family.working(y, etas)
+            held = folds[:, None] == parts
+            held_out = np.dot(np.where(held, deviance, 0.0), weights)
+            np.putmask(deviance, held, 0.0)
+            np.putmask(score, held, 0.0)
+            score *= weights
+            return np.dot(deviance, weights), x.t_times(score), held_out, np.array(hessians)
 
         def in_cache(chunk: Chunk) -> Any:
             with np.errstate(all="ignore"):
@@ -131,8 +135,8 @@ class Deviances:
         deviances, slopes, held_out, hessians = self.each(in_cache)
         totals = self.totals[folds]
         found = {i: hessian / totals[i] for i, hessian in zip(curved, hessians, strict=True)}
-        parts = coefs, deviances / totals / 2, (slopes / totals).T, map(found.get, range(len(asks)))
-        return list(map(Point, *parts, held_out))
+        losses, curvatures = (deviances / totals / 2).tolist(), map(found.get, range(len(asks)))
+        return list(map(Point, coefs, losses, (slopes / totals).T, curvatures, held_out.tolist()))
 
     def run(self, jobs: Iterable[Job[T]], width: int) -> list[T]:
         return together(jobs, self.measure, width)
@@ -164,4 +168,4 @@ def goal_from(null: Point, scales: Array, l1: float, l2: float, rough: bool = Fa
     """`rough` is enough for a fit that only scores held-out rows."""
     assert null.hessian is not None
     rounding = 1e-11 * null.loss + 1e-14 * null.hessian[0, 0] * null.coef[0] ** 2
-    return Goal(scales, l1, l2, (_ROUGH if rough else _FINE) * null.loss, rounding)
+    return Goal(scales, l1, l2, (_ROUGH if rough else _FINE) * null.loss, float(rounding))

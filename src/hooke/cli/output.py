@@ -20,7 +20,7 @@ def _destination(help: str) -> Any:
 
 
 @dataclass
-class Output:
+class TableOutput:
     json: Annotated[bool, Option("--json", help="Give one JSON object: table, stats, checks.")] = (
         False
     )
@@ -30,7 +30,7 @@ class Output:
             "--output",
             "-o",
             metavar="FILE",
-            help="Write there instead of printing. An ending such as .csv or .json picks the form.",
+            help="Write there, not to the screen. Endings .csv, .json, .md and .tex pick a form.",
         ),
     ] = None
 
@@ -70,11 +70,30 @@ class Output:
         with atomic_write(str(self.output)) as stream:
             stream.writelines(chunk.encode() for chunk in chunks)
 
+
+@dataclass
+class Output(TableOutput):
+    plot: Annotated[str | None, _destination("Draw the result as .png, .svg or .pdf.")] = None
+    report: Annotated[str | None, _destination("Write a one-file HTML report.")] = None
+
+    def __post_init__(self) -> None:
+        if self.plot is not None:
+            from hooke.present.plots import image_form
+
+            image_form(self.plot)  # refused now, rather than after the work
+
+    def destinations(self) -> list[str | None]:
+        return [*super().destinations(), self.plot, self.report]
+
     def deliver(self, result: Any, further: Mapping[str, Any] | None = None) -> None:
         """`further` results follow the summary, or join the JSON under their keys."""
         from hooke.present.export import json_object, render
 
         form, further = self.form("txt"), further or {}
+        if self.plot is not None:
+            hk.plot(result, path=self.plot)
+        if self.report is not None:
+            hk.report([result, *further.values()], self.report)
         if form == "json":
             whole = json_object(result) | {key: json_object(one) for key, one in further.items()}
             self.write([json.dumps(whole, allow_nan=False), "\n"])

@@ -7,7 +7,7 @@ from typer import Argument, Option
 import hooke as hk
 from hooke.cli.app import command
 from hooke.cli.options import File, Reading
-from hooke.cli.output import Output
+from hooke.cli.output import TableOutput
 
 
 @command("predict")
@@ -20,7 +20,7 @@ def predict(
         Option(help="The interval: prediction (for a new row; the usual one), mean, or none."),
     ] = None,
     level: Annotated[float | None, Option(help="Confidence level, if not the fit's own.")] = None,
-    output: Output,
+    output: TableOutput,
     reading: Reading,
 ) -> None:
     """Predict each row of a file from a saved fit, as CSV in the same order.

@@ -10,6 +10,7 @@ from hooke import text
 from hooke.data.inputs import Table
 from hooke.errors import HookeError, listing
 from hooke.hypothesis.counts import numbered, numbers_from, shares_from
+from hooke.inference.origin import remembered
 from hooke.inference.result import Result
 from hooke.numeric.arrays import Array
 
@@ -78,6 +79,7 @@ class Screening(Posterior):
         return text.Summary(title, [grid, text.Lines(lines)])
 
 
+@remembered
 def bayes(
     prior: Any = None,
     likelihood: Any = None,

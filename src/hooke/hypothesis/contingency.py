@@ -18,6 +18,7 @@ from hooke.hypothesis.interval import disagreement, ranged
 from hooke.hypothesis.tables import FixedMargins, FixedShares, Term
 from hooke.hypothesis.tail import METHODS, RESAMPLES, Null, upper_tail
 from hooke.inference.estimate import Estimate
+from hooke.inference.origin import remembered
 from hooke.inference.significance import TestResult, check_alternative
 from hooke.numeric.arrays import Array
 
@@ -139,6 +140,7 @@ def _counted_tail(
     return upper_tail(float(term(cells, expected).sum()), null, method, resamples, seed)
 
 
+@remembered
 def chi2_test(
     table: Any,
     data: Any = None,
@@ -203,6 +205,7 @@ def chi2_test(
     )
 
 
+@remembered
 def fisher_test(
     table: Any,
     data: Any = None,

@@ -11,6 +11,7 @@ from hooke.hypothesis import ranking
 from hooke.hypothesis.densities import density, t_multiples, t_p_value
 from hooke.hypothesis.interval import ranged
 from hooke.hypothesis.moments import Moments, no_variation
+from hooke.inference.origin import remembered
 from hooke.inference.samples import Chunk, Variables, check_sizes, dropped_note, locate
 from hooke.inference.significance import NullDistribution, TestResult, check_alternative
 
@@ -41,6 +42,7 @@ class _Products:
         return Moments.of((y - self.y.origin) - slope * (x - self.x.origin), chunk.counts)
 
 
+@remembered
 def correlation(
     x: Any,
     y: Any,

@@ -14,6 +14,7 @@ from hooke.data.inputs import Table
 from hooke.data.progress import progress_option
 from hooke.errors import DataError, HookeError, check_count, check_fraction
 from hooke.hypothesis.decision_laws import Densities, Law, exact_law, log_ratios, simulated_law
+from hooke.inference.origin import remembered
 from hooke.inference.result import Finding, Result
 from hooke.inference.samples import read_samples
 from hooke.lazy import lazy
@@ -285,6 +286,7 @@ class Rule(Result):
         return text.Summary(title, [text.Lines(lines), found])
 
 
+@remembered
 def likelihood_ratio(
     h0: Any,
     h1: Any,

@@ -17,6 +17,7 @@ from hooke.data.words import MICROSECONDS_A_DAY
 from hooke.errors import DataError
 from hooke.hypothesis.moments import Moments
 from hooke.hypothesis.quartiles import SHARES, finite, interpolated, streamed_quartiles
+from hooke.inference.origin import remembered
 from hooke.inference.result import Result
 from hooke.numeric.threads import ordered_map
 
@@ -122,6 +123,7 @@ def _shown(row: Mapping[str, Any], name: str) -> str:
     return text.number(value, text.digits_to_resolve(value, row.get("sd") or 0))
 
 
+@remembered
 def describe(data: Data, *, columns: str | Sequence[str] | None = None) -> Description:
     """Each column's type, count and missing values, then its mean and quartiles, or its levels.
 

@@ -13,6 +13,7 @@ from hooke.hypothesis.densities import t_multiples
 from hooke.hypothesis.interval import Interval, Ranged, check_effect, effect_name, ranged, recovered
 from hooke.hypothesis.moments import Moments, no_variation
 from hooke.inference.estimate import Estimate
+from hooke.inference.origin import remembered
 from hooke.inference.samples import Samples, check_two_groups, read_samples
 from hooke.numeric.arrays import Array
 
@@ -27,6 +28,7 @@ def _one_or_two(x: Any, y: Any, freq: str | None, purpose: str) -> Samples:
     return samples
 
 
+@remembered
 def variance(
     x: Any,
     y: Any = None,
@@ -84,6 +86,7 @@ def _bonett(values: Array, moments: Moments, z: float) -> Ranged:
     return moments.variance, min(centre / reach, moments.variance), centre * reach
 
 
+@remembered
 def quantile(
     x: Any,
     y: Any = None,

@@ -21,6 +21,7 @@ from hooke.hypothesis.interval import (
 )
 from hooke.hypothesis.moments import Groups, Moments, no_variation, read_moments
 from hooke.inference.estimate import Estimate
+from hooke.inference.origin import remembered
 from hooke.inference.samples import check_sizes, check_two_groups
 from hooke.inference.significance import TestResult, check_alternative
 from hooke.lazy import lazy
@@ -101,6 +102,7 @@ def _name(groups: Groups, effect: str = "difference") -> str:
     return effect_name("mean", groups.names, groups.response, effect)
 
 
+@remembered
 def mean(
     x: Any,
     y: Any = None,
@@ -237,6 +239,7 @@ def _test(
     )
 
 
+@remembered
 def t_test(
     x: Any,
     y: Any = None,
@@ -259,6 +262,7 @@ def t_test(
     return _test(groups, _contrast(groups, pooled=pooled), mu, alternative, level)
 
 
+@remembered
 def z_test(
     x: Any,
     y: Any = None,

@@ -16,10 +16,12 @@ from hooke.hypothesis.moments import Groups, no_variation, read_moments
 from hooke.hypothesis.pairwise import GroupsTest, Pairs, each_pair
 from hooke.hypothesis.studentized import range_p_value, range_quantile
 from hooke.inference.estimate import Estimate
+from hooke.inference.origin import remembered
 from hooke.inference.samples import check_two_groups, several
 from hooke.numeric.arrays import Array
 
 
+@remembered
 def anova_test(
     x: Any,
     y: Any = None,

@@ -13,6 +13,7 @@ from hooke.errors import DataError, HookeError, check_choice, check_count, check
 from hooke.hypothesis.binomial import first_true
 from hooke.hypothesis.interval import check_number, crossing
 from hooke.hypothesis.power_formulas import TITLES, Plan
+from hooke.inference.origin import remembered
 from hooke.inference.result import Result
 from hooke.inference.significance import check_alternative
 from hooke.lazy import lazy
@@ -151,6 +152,7 @@ def _described(plan: Plan) -> str:
     )
 
 
+@remembered
 def power(
     test: str | Experiment = "t",
     *,

@@ -22,10 +22,12 @@ from hooke.hypothesis.interval import (
     ranged,
 )
 from hooke.inference.estimate import Estimate
+from hooke.inference.origin import remembered
 from hooke.inference.significance import NullDistribution, TestResult, check_alternative
 from hooke.numeric.arrays import Array
 
 
+@remembered
 def proportion(
     k: Any,
     n: Any = None,
@@ -130,6 +132,7 @@ def _ratio(k: Array, n: Array, reach: tuple[float, float]) -> Ranged:
     return (k1 / n1) / (k2 / n2) if k2 else math.inf, low, high
 
 
+@remembered
 def binomial_test(
     k: Any,
     n: Any = None,
@@ -169,6 +172,7 @@ def _binomial_distribution(n: float, p: float) -> NullDistribution:
     return NullDistribution(values, np.exp(binomial.log_probability(values, n, p)))
 
 
+@remembered
 def proportions_test(
     k: Any,
     n: Any = None,

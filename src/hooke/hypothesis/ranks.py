@@ -19,6 +19,7 @@ from hooke.hypothesis.pairwise import GroupsTest, Pairs, each_pair
 from hooke.hypothesis.ranking import Distribution
 from hooke.hypothesis.tail import METHODS, RESAMPLES, too_large_for_exact, upper_tail
 from hooke.inference.estimate import Estimate
+from hooke.inference.origin import remembered
 from hooke.inference.pairs import read_pairs
 from hooke.inference.samples import Samples, read_samples, several
 from hooke.inference.significance import NullDistribution, TestResult, check_alternative, sided_p
@@ -30,6 +31,7 @@ _MOST_WORK = 2e9  # additions in the table of rank sums
 _FEW_ARRANGEMENTS = 2e7
 
 
+@remembered
 def rank_test(
     x: Any,
     y: Any = None,

@@ -10,8 +10,10 @@ from hooke.errors import DataError, check_fraction
 from hooke.hypothesis.counts import numbered, numbers_from, side_by_side, whole_numbers
 from hooke.hypothesis.interval import Interval, Ranged, check_effect, effect_name, ranged, recovered
 from hooke.inference.estimate import Estimate
+from hooke.inference.origin import remembered
 
 
+@remembered
 def rate(
     count: Any, exposure: Any = 1.0, *, effect: str | None = None, level: float = 0.95
 ) -> Estimate:

@@ -9,6 +9,7 @@ import numpy as np
 from hooke import text
 from hooke.data.progress import progress_option
 from hooke.errors import DataError, HookeError
+from hooke.inference.origin import remembered
 from hooke.inference.result import Finding
 from hooke.inference.samples import read_samples
 from hooke.inference.significance import NullDistribution, TestResult, check_alternative, sided_p
@@ -21,6 +22,7 @@ from hooke.resampling.functions import as_values, function_name
 _NUDGE = 1e-8
 
 
+@remembered
 def simulation_test(
     x: Any,
     null: Any,

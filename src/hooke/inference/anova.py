@@ -12,6 +12,7 @@ from hooke.data.source import Flavor
 from hooke.errors import HookeError
 from hooke.inference.fit import Fit
 from hooke.inference.nesting import check_comparable, on_common_rows
+from hooke.inference.origin import remembered
 from hooke.inference.result import Result
 
 TYPE_MEANINGS = {
@@ -45,6 +46,7 @@ class Anova(Result):
         return text.Summary(self.title, [text.Grid(grid.header, rows), text.Lines(self.notes)])
 
 
+@remembered
 def anova(*fits: Any, type: int = 1) -> Anova:
     """Test each term of one fit, or each of several nested fits against the next smaller.
 

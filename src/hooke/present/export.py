@@ -73,12 +73,6 @@ def several(given: Any) -> list[Result]:
     return results
 
 
-def inputs_of(results: Sequence[Any]) -> list[str]:
-    """The files that these results were made from."""
-    fits = (getattr(result, "fit", result) for result in results)
-    return [path for fit in fits for path in getattr(fit, "inputs", ())]
-
-
 def export(
     result: Result | Sequence[Result],
     path: str | os.PathLike[str] | None = None,
@@ -102,6 +96,8 @@ def export(
     else:
         table = delimited(side_by_side(results, names), _SEPARATORS[form])
     if path is not None:
+        from hooke.present.provenance import inputs_of
+
         with atomic_write(path, inputs_of(results)) as stream:
             stream.write(table.encode())
     return table

@@ -13,11 +13,11 @@ from hooke.data.atomic import atomic_write
 from hooke.errors import HookeError
 from hooke.inference.result import Result
 from hooke.present.answer import plain_answer
-from hooke.present.export import inputs_of, several
+from hooke.present.export import several
 from hooke.present.markup import side_by_side_grid
 from hooke.present.plots import plot, report_kinds
 from hooke.present.plots.canvas import image_of
-from hooke.present.provenance import provenance
+from hooke.present.provenance import inputs_of, provenance
 
 
 def report(
@@ -29,7 +29,7 @@ def report(
     """
     results = several(result)
     sections = list(map(_section, results))
-    fits = [one for one in results if hasattr(one, "coef")]
+    fits = [one for one in results if hasattr(one, "coef") and hasattr(one, "recipe")]
     pages = Environment(loader=PackageLoader("hooke.present"), autoescape=True, trim_blocks=True)
     page = pages.get_template("report.html").render(
         title=text.visible(title or sections[0]["title"]),

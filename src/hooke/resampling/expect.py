@@ -15,6 +15,7 @@ from hooke.data.cluster import active_client, spread
 from hooke.data.progress import progress_bar, progress_option
 from hooke.errors import HookeError, check_count, check_fraction
 from hooke.inference.estimate import Estimate
+from hooke.inference.origin import remembered
 from hooke.inference.result import Finding
 from hooke.models.likelihood.stated import Stated, required
 from hooke.numeric import random
@@ -50,6 +51,7 @@ class Expectation(Estimate):
         return replace(plain, parts=[*plain.parts, found])
 
 
+@remembered
 def expect(
     function: Any,
     *variables: Any,

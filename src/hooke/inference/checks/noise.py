@@ -23,12 +23,8 @@ _MOST_RANKED = 5_000  # beyond this many rows, a size that matters is evidence e
 def variance_finding(fit: RegressionFit, shape: Shape) -> list[Finding]:
     model, formula, amended = shape.model, shape.formula, bool(shape.findings)
     test = examine_spread(model) if amended else fit.spread_test
-    switched = fit.recipe.se == "auto" and fit.covariance.method == "robust"
-    if switched:
-        test = fit.spread_test
-    elif not (test.trend or test.outward) or (
-        not test.share > _SPREAD_MATTERS and (amended or fit.robust_if_needed is None)
-    ):
+    matters = test.share > _SPREAD_MATTERS or (not amended and fit.robust_if_needed is not None)
+    if not ((test.trend or test.outward) and matters):
         return []
     p = text.p_clause(min(test.p_trend, test.p_outward))
     message = f"The residuals' variance is unequal: it depends on the predictors ({p})."

@@ -74,7 +74,8 @@ def ratios(
     if fit.design.terms.intercept:
         notes.append("The intercept's row is the baseline itself, not a ratio.")
     title = f"{str(ratio_name(family)).capitalize()} for each term: {fit.formula}"
-    return Digest(found, text.Summary(title, [text.Grid.of(found), text.Lines(notes)]), fit.flavor)
+    printed = text.Summary(title, [text.Grid.of(found), text.Lines(notes)])
+    return Digest(found, printed, fit.flavor, {"ratios": ratio_name(family)})
 
 
 # Average marginal effects

@@ -6,12 +6,12 @@ from typing import Any
 
 from hooke.data.atomic import atomic_write
 from hooke.errors import HookeError, check_choice
-from hooke.present.export import inputs_of, several
+from hooke.present.export import several
 from hooke.present.plots.canvas import Canvas, image_of
-from hooke.present.plots.catalogue import kinds_of
+from hooke.present.plots.catalogue import PANELS, kinds_of
+from hooke.present.provenance import inputs_of
 
 IMAGE_FORMS = ("png", "svg", "pdf")
-_IN_DIAGNOSTICS = ("residuals", "quantile", "scale", "leverage")
 
 
 def plot(
@@ -26,7 +26,7 @@ def plot(
 
     kind: which picture. The error for a wrong one lists those that this result has.
     ax: axes to draw on, for a picture with one panel.
-    predictor: the one predictor whose effect to draw.
+    predictor: the one predictor or term to draw, of a picture that has a panel for each.
     path: a .png, .svg or .pdf file to write as well.
     """
     results = several(result)
@@ -51,5 +51,5 @@ def image_form(path: str | os.PathLike[str]) -> str:
 def report_kinds(result: Any) -> Sequence[str]:
     """Every picture of a result, less those that another one holds."""
     kinds = list(kinds_of(result))
-    held = {"effects", "profile", *(_IN_DIAGNOSTICS if "diagnostics" in kinds else ())}
+    held = {"effects", "profile", *(PANELS if "diagnostics" in kinds else ())}
     return [kind for kind in kinds if kind not in held]

@@ -17,6 +17,7 @@ from hooke.text import visible
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BLUE, RED, GREEN = COLOURS[:3]
+DASHES = ("-", "--", "-.", ":")
 GREY = "#555555"
 MOST_POINTS = 5_000  # more than this are binned
 _BINS = 90

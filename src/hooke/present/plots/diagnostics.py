@@ -102,6 +102,11 @@ def own_outcomes(fit: Fit) -> tuple[Array, Array, Array]:
     return observed, chance, weights
 
 
+def held_out_outcomes(result: Any) -> tuple[Array, Array, Array]:
+    held = ~np.isnan(result.predictions)
+    return result.observed[held], result.predictions[held], result.weights[held]
+
+
 def roc(ax: Axes, observed: Array, chance: Array, weights: Array, whose: str) -> None:
     order = np.argsort(-chance)
     ends = np.append(np.flatnonzero(np.diff(chance[order])), len(order) - 1)

@@ -9,12 +9,13 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
 from hooke import text
 from hooke.data.columns import Block, Column, Labels, as_labels
+from hooke.data.memory import from_mapping
 from hooke.errors import HookeError, suggestion
-from hooke.formula.design import Rows
+from hooke.formula.design import Design, Rows
 from hooke.formula.factors import factor_call
 from hooke.formula.layout import label
 from hooke.inference.checks.predictors import sample_rows
-from hooke.inference.fit import Columns, Fit
+from hooke.inference.fit import Columns, Fit, join_columns
 from hooke.numeric.arrays import Array
 from hooke.present.plots.canvas import (
     BLUE,
@@ -80,11 +81,17 @@ class Scene:
                 self.typical[name] = int(np.argsort(column)[len(column) // 2])
                 self.axes[name] = Axis(name, column, None, np.empty(0))
 
-    def rows(self, axis: Axis, grid: Array, held: dict[str, int] | None = None) -> Rows:
+    def rows(
+        self,
+        axis: Axis,
+        grid: Array,
+        held: dict[str, int] | None = None,
+        design: Design | None = None,
+    ) -> Rows:
         chosen = self.typical | (held or {})
         columns = {n: a.sample[np.full(len(grid), chosen[n])] for n, a in self.axes.items()}
         columns[axis.name] = grid if axis.levels is None else axis.sample[axis.examples]
-        return self.fit.design.encode(Block(columns, range(len(grid))), response=False)
+        return (design or self.fit.design).encode(Block(columns, range(len(grid))), response=False)
 
     def grid(self, axis: Axis, places: Array) -> Array:
         if axis.levels is None:
@@ -98,7 +105,16 @@ class Scene:
     def curve(self, rows: Rows, kind: str) -> tuple[Array, Array, Array] | None:
         fit: Any = self.fit
         if not hasattr(fit, "bounds"):
-            return None
+            if (
+                kind != "mean"
+                or not hasattr(fit, "predict_interval")
+                or fit.design.weighting.cluster
+            ):
+                return None
+            table = join_columns(
+                list(fit.prediction_blocks(from_mapping(rows.block.columns), kind, None))
+            )
+            return table["prediction"], table["low"], table["high"]
         if kind == "prediction" and (fit.usual_interval() != kind or fit.noise_columns()):
             return None
         found: tuple[Array, Array, Array] = fit.bounds(
@@ -132,6 +148,8 @@ class Scene:
             locator = AutoDateLocator(maxticks=6, minticks=3)  # type: ignore[no-untyped-call]
             ax.xaxis.set_major_locator(locator)
             ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        else:
+            ax.locator_params(axis="x", nbins=5)
         annotate(ax, axis.name, response_label(self.fit), title)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from hooke.data.progress import progress_option
 from hooke.errors import HookeError, check_fraction
 from hooke.inference.fit import Fit
+from hooke.inference.origin import remembered
 from hooke.inference.result import Result
 from hooke.numeric.random import check_seed
 from hooke.numeric.threads import single_threaded_blas
@@ -21,6 +22,7 @@ from hooke.resampling.statistics import Named
 _MOST_CELLS = 100_000_000
 
 
+@remembered
 def bootstrap(
     data: Any,
     statistic: str | Callable[..., Any] | None = None,

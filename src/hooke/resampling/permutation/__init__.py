@@ -8,6 +8,7 @@ from typing import Any
 from hooke.data.progress import progress_option
 from hooke.errors import HookeError, check_fraction
 from hooke.inference.fit import Fit
+from hooke.inference.origin import remembered
 from hooke.inference.pairs import read_pairs
 from hooke.inference.samples import read_samples
 from hooke.inference.significance import check_alternative
@@ -27,6 +28,7 @@ from hooke.resampling.statistics import Named
 _PURPOSE = "A permutation test"
 
 
+@remembered
 def permutation_test(
     x: Any,
     y: Any = None,

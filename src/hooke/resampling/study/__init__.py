@@ -9,6 +9,7 @@ from hooke.data.inputs import Data
 from hooke.data.progress import progress_option
 from hooke.errors import HookeError, check_choice, check_count, check_fraction
 from hooke.inference.fit import Fit
+from hooke.inference.origin import remembered
 from hooke.inference.samples import read_samples
 from hooke.numeric import random
 from hooke.numeric.arrays import Array, read_only
@@ -31,6 +32,7 @@ _SCHEMES: dict[str, Callable[..., Any]] = {
 }
 
 
+@remembered
 def study(
     truth: Any,
     estimators: Any = "mean",

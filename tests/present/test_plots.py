@@ -1,0 +1,74 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from matplotlib.collections import PathCollection, QuadMesh
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from present.gallery import DECAY, RESULTS
+
+import hooke as hk
+from hooke.present.plots.catalogue import kinds_of
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_every_picture_has_labelled_axes_and_marks(name):
+    result = RESULTS[name]()
+    for kind in [None, *list(kinds_of(result))[1:]]:
+        figure = hk.plot(result, kind=kind)
+        assert isinstance(figure, Figure)
+        assert all(ax.has_data() and ax.get_xlabel() for ax in figure.axes), kind
+
+
+def test_the_line_and_bands_are_the_fits():
+    fit = hk.lm("y ~ t", DECAY, se="classical")
+    ax = Figure().add_subplot()
+    assert hk.plot(fit, ax=ax) is ax.figure
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("t", "y")
+    t, y = ax.lines[0].get_data()
+    assert_allclose(y, fit.coef[0] + fit.coef[1] * t)
+    points, mean, new = ax.collections
+    assert_allclose(points.get_offsets(), np.column_stack([DECAY["t"], DECAY["y"]]))
+    for band, kind in ((mean, "mean"), (new, "prediction")):
+        heights = band.get_paths()[0].vertices[:, 1]
+        assert heights.max() == pytest.approx(
+            fit.predict_interval({"t": [0]}, kind=kind)["high"][0]
+        )
+
+
+def test_fits_are_overlaid():
+    fits = [hk.lm("y ~ t", DECAY), hk.curve("y ~ a * exp(-k * t)", DECAY)]
+    for line, fit in zip(hk.plot(fits).axes[0].lines, fits, strict=True):
+        assert_allclose(line.get_ydata(), fit.predict({"t": line.get_xdata()}))
+
+
+def test_many_rows_are_binned():
+    x, y = np.random.default_rng(0).normal(size=(2, 50_000))
+    marks = hk.plot(hk.lm("y ~ x", {"x": x, "y": y})).axes[0].collections
+    assert not any(isinstance(mark, PathCollection) for mark in marks)
+    assert next(mark for mark in marks if isinstance(mark, QuadMesh)).get_array().sum() == 50_000
+
+
+@pytest.mark.parametrize(
+    ("ending", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")]
+)
+def test_files_and_names_that_look_like_mathematics(tmp_path, ending, start):
+    data = {r"$\frac$": DECAY["t"], "y": DECAY["y"], "_g": [r"$\bad{$", "b"] * 20}
+    hk.plot(hk.lm("y ~ .", data), path=tmp_path / f"fit.{ending}")
+    assert (tmp_path / f"fit.{ending}").read_bytes().startswith(start)
+
+
+def test_a_wrong_kind_lists_the_right_ones():
+    with pytest.raises(hk.HookeError, match="'residuals'"):
+        hk.plot(hk.lm("y ~ t", DECAY), kind="roc")
+
+
+def test_global_state_is_left_alone():
+    script = """
+import sys, matplotlib, hooke as hk
+before = list(dict.items(matplotlib.rcParams))
+hk.plot(hk.lm("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]}))._repr_png_()
+assert list(dict.items(matplotlib.rcParams)) == before and "matplotlib.pyplot" not in sys.modules
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

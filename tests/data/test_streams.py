@@ -145,6 +145,15 @@ def test_files_on_a_cluster(frame, folder, client, name):
     assert os.getpid() not in places
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_ranges_of_a_file_hold_each_row_once(tmp_path, monkeypatch, line_end):
+    monkeypatch.setattr(delimited, "RANGE_BYTES", 97)
+    lines = ["g,row", *(f"a,{row}" for row in range(300)), "Total,44850"]
+    (path := tmp_path / "ranges.csv").write_bytes(line_end.join(lines).encode())
+    rows = hk.scan(path, on_cluster=True).gather(["row"]).columns["row"]
+    assert rows.tolist() == list(range(300))
+
+
 def test_dask_without_a_cluster(frame, folder):
     data = dd.read_parquet(folder / "part*.parquet")
     assert_ten_digits(MODELS["predictions"](data), MODELS["predictions"](frame))
@@ -270,6 +279,7 @@ def late(tmp_path, usual, last, rows=9_000):
         (["1", "2"], "2,5", 1, 2.5),
         (["1,234", "2"], "0,5", 1.234, 0.5),
         (["1,234", "2"], "1,234,567", 1234, 1234567),
+        (["0,5", "NA"], "1.234", 0.5, 1234),
         (["1.5", "-"], " 1 000.5", 1.5, 1000.5),
         (["", "NA"], "3", np.nan, 3),
         (["02/01/1970"], "13/01/1970", 1, 12),

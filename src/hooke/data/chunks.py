@@ -83,7 +83,7 @@ def _blocks(stream: BufferedIOBase, label: str, stop: int | None) -> Iterator[by
             else:  # looking ahead spares a copy
                 start = stream.tell()
                 stream.seek(start + size)
-                size += len(stream.readline(_LONGEST_RECORD))
+                size += len(stream.readline(_LONGEST_RECORD if stop is None else -1))
                 stream.seek(start)
                 block = stream.read(size)
             if not block:

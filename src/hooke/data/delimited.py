@@ -22,7 +22,12 @@ from hooke.errors import DataError
 
 RANGE_BYTES = 64 << 20  # of a file, in one task of a cluster
 _FOOT_LINES = 12
-_TYPES: dict[str, Any] = {"integer": pl.Int64, "float": pl.Float64, "text": pl.String}
+_TYPES: dict[str, Any] = {
+    "integer": pl.Int64,
+    "float": pl.Float64,
+    "comma": pl.String,
+    "text": pl.String,
+}
 _USUAL_MISSING = ["NA", "N/A", "?", "NULL"]
 
 
@@ -37,7 +42,7 @@ def _parse(chunk: Chunk, layout: Layout, names: Sequence[str], as_text: frozense
         text, line = text if len(above) == layout.first_line - line else b"", layout.first_line
     if chunk.last:
         text = _without_foot(text.rstrip(b"\n\x1a"), line, layout, notes) + b"\n"
-    wanted = [layout.names.index(name) for name in names] or [0]
+    wanted = [layout.places[name] for name in names] or [0]
     kinds = ["text" if layout.names[at] in as_text else layout.kinds[at] for at in wanted]
     columns = _with_polars(text, layout, wanted, kinds)
     if columns is None:
@@ -152,11 +157,13 @@ def _misfit(row: Row, layout: Layout) -> str:
 
 
 def _narrowed(column: pl.Series, kind: str, layout: Layout) -> pl.Series:
-    """Plain numbers that were parsed as text only for another column's sake."""
+    """Plain numbers that were parsed as text, for their decimal commas or another column's sake."""
     if column.dtype != pl.String or kind == "text":
         return column
-    cells = column.str.strip_chars()
-    for dtype in [pl.Int64] * (kind == "integer") + [pl.Float64] * layout.style.trusts_point:
+    cells, fractions = column.str.strip_chars(), layout.style.trusts_point
+    if kind == "comma" and not cells.str.contains(".", literal=True).any():
+        cells, fractions = cells.str.replace(",", ".", literal=True), True
+    for dtype in [pl.Int64] * (kind == "integer") + [pl.Float64] * fractions:
         numbers = cells.cast(dtype, strict=False)
         if numbers.null_count() == column.null_count():
             return numbers
@@ -247,11 +254,12 @@ class Delimited(Stored):
         self.divisible = []
         for at, label in enumerate(labels):
             with reading(label), self._open(at) as stream:
-                packed = is_gzip(stream)
+                unlined = is_gzip(stream) or not stream.readline(1 << 20).endswith(b"\n")
+                stream.seek(0)
                 first = next(chunks(stream, label, self.encoding))
             layout = find_layout(first.text, label, options)
             wide = b"\0" in "a".encode(first.encoding or "ascii")
-            self.divisible.append(not (packed or wide or layout.line_breaks))
+            self.divisible.append(not (unlined or wide or layout.line_breaks))
             self.layouts.append(self._like_first(layout) if at else layout)
         first_layout = self.layouts[0]
         self.names, self.style = first_layout.names, first_layout.style
@@ -267,9 +275,8 @@ class Delimited(Stored):
                 f"{first.label} and {layout.label} use different decimal marks. Read them apart "
                 "with hooke.read, and join the tables."
             )
-        kinds = layout.kinds
-        if not first.style.trusts_point:
-            kinds = tuple("text" if kind == "float" else kind for kind in kinds)
+        foreign = {"float": not first.style.trusts_point, "comma": first.style.decimal != ","}
+        kinds = tuple("text" if foreign.get(kind) else kind for kind in layout.kinds)
         return replace(layout, names=names, kinds=kinds, style=first.style)
 
     def _open(self, at: int) -> io.BufferedIOBase:
@@ -300,6 +307,6 @@ class Delimited(Stored):
         return pieces
 
     def is_date(self, name: str) -> bool | None:
-        at = self.names.index(name)
+        at = self.layouts[0].places[name]
         cells = [row.cells[at] for row in self.layouts[0].head[:30] if row.cells[at:]]
         return None if could_be(cells, DATES) else False

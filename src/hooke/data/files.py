@@ -121,7 +121,9 @@ def _stored(path: str | os.PathLike[str], options: ReadOptions) -> Stored:
         with reading(label), open(paths[0], "rb") as pipe:
             return _spooled(pipe, label, options)
     labels = [label] if len(paths) == 1 else paths
-    stored = _opened(paths, labels, options, hive=paths != [os.path.abspath(label)])
+    root = os.path.abspath(label) if os.path.isdir(label) else os.path.commonpath(paths)
+    hive = "=" in os.path.dirname(paths[0].removeprefix(root))
+    stored = _opened(paths, labels, options, hive)
     stored.label = label
     return stored
 

@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import islice, pairwise, zip_longest
+from operator import itemgetter
 
 from hooke.data.dialect import Row
 from hooke.data.words import MISSING_NUMBER, is_unnamed, looks_numeric
 
 _HIGHEST_HEADER = 200  # rows
+_LABEL_CELLS = 3  # a row's label is among its first few
 _UNIT_LABEL = re.compile(r"[(\[].*[)\]]|units?:?|text|name|label", re.IGNORECASE)
 _TOTAL = re.compile(
     r"(grand |sub-?|sub )?(totals?|totale|totaal|totalt|sum|summe|summa|suma|somme|gesamt"
@@ -125,7 +127,7 @@ def _counts_up(cells: list[str]) -> bool:
 def _is_units(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
     if all(re.fullmatch(r"[-=:+_ ]+", cell) for cell in row.filled):
         return True  # a rule under the header, or no unit for any column
-    over_numbers = [cell for at, cell in enumerate(row.cells) if at in numeric]
+    over_numbers = [row.cells[at] for at in numeric if at < len(row.cells)]
     words = list(filter(_is_word, over_numbers))
     if not words or any(looks_numeric(cell) and cell != "1" for cell in over_numbers):
         return False
@@ -141,7 +143,7 @@ def _is_units(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
 
 def is_summary(row: Row, others: Sequence[Row]) -> bool:
     """Whether a row is labelled as a total or a mean, by a word not used above it."""
-    for at, cell in enumerate(row.cells):
+    for at, cell in islice(filter(itemgetter(1), enumerate(row.cells)), _LABEL_CELLS):
         if _TOTAL.fullmatch(cell):
             column = [other.cells[at] for other in others if other is not row and other.cells[at:]]
             return cell not in column

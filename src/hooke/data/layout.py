@@ -1,6 +1,7 @@
 """Where the table is in a text file, worked out from the file's first lines."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -17,8 +18,9 @@ from hooke.data.header import (
 from hooke.data.options import ReadOptions
 from hooke.data.spelling import Style, plain_kind, style_of
 from hooke.errors import DataError, listing
+from hooke.lazy import lazy
 
-_HEAD_LINES = 300
+_HEAD_LINES, _HEAD_BYTES, _FEWEST_LINES = 300, 1 << 17, 20
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Layout:
     label: str
     dialect: Dialect
     names: tuple[str, ...]
-    kinds: tuple[str, ...]  # "integer" or "float" where the first rows are plain numbers
+    kinds: tuple[str, ...]  # "integer", "float" or "comma" where the first rows are plain numbers
     numeric: list[int]
     first_line: int  # of the data
     style: Style
@@ -35,11 +37,16 @@ class Layout:
     line_breaks: bool  # whether some cell holds one
     told_encoding: bool
 
+    @lazy
+    def places(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names)}
+
 
 def find_layout(text: bytes, label: str, options: ReadOptions) -> Layout:
     skip = options.skip or 0
-    *lines, rest = text.split(b"\n", skip + _HEAD_LINES)
-    whole = len(lines) < skip + _HEAD_LINES
+    wanted = skip + min(max(text.count(b"\n", 0, _HEAD_BYTES), _FEWEST_LINES), _HEAD_LINES)
+    *lines, rest = text.split(b"\n", wanted)
+    whole = b"\n" not in rest
     head = [line.decode() for line in [*lines, *[rest] * whole][skip:]]
     if not any(line.strip() for line in head):
         raise DataError(f"{label} has no rows. Check that it was saved in full.")
@@ -68,7 +75,7 @@ def find_layout(text: bytes, label: str, options: ReadOptions) -> Layout:
     while width > 1 and cells and not any(row[width - 1 : width] > [""] for row in
                                           [cells, *(row.cells for row in body)]):  # fmt: skip
         width -= 1  # a separator at the end of each line
-    repeated = {cell for cell in cells if cell and cells.count(cell) > 1}
+    repeated = [name for name, count in Counter(cells).items() if name and count > 1]
     notes += [
         f"Several columns are headed {name!r}; the second is '{name} (2)'." for name in repeated
     ]

@@ -52,6 +52,7 @@ READINGS = frozenset(_PATTERNS)
 _FLOAT = frozenset(["point", "point, grouped"])
 NUMBERS = _FLOAT | {"integer", "comma", "comma, grouped"}
 DATES = frozenset(["iso", "dmy", "mdy", "ymd"])
+_ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dt%H:%M:%S%.f")  # the quick way
 _ABSENT = sorted(MISSING_NUMBER)
 
 
@@ -76,20 +77,25 @@ def could_be(cells: Sequence[str], among: frozenset[str] = READINGS) -> frozense
 
 
 def style_of(columns: Sequence[Sequence[str]], options: ReadOptions, separator: str) -> Style:
-    marks = set()
-    for cells in columns if options.decimal is None else ():
-        if "," in (joined := "".join(cells)) or (separator == ";" and "." in joined):
-            possible = could_be(cells, NUMBERS)
-            marks.add(("point, grouped" in possible, "comma, grouped" in possible))
-        elif "." in joined and could_be(cells[:20], frozenset(["point"])):
-            marks.add((True, bool(could_be(cells, frozenset(["comma, grouped"])))))
-    point, comma = (True, False) in marks, (False, True) in marks
+    def shows(mark: str, own: str, other: str) -> bool:
+        """Whether some column can be read only with this decimal mark."""
+        both = frozenset([f"{own}, grouped", f"{other}, grouped"])
+        marked = (cells for cells in columns if mark in "".join(cells))
+        return any(could_be(cells, both) == {f"{own}, grouped"} for cells in marked)
+
+    point, comma = shows(".", "point", "comma"), shows(",", "comma", "point")
     decimal = options.decimal or (None if point == comma else "." if point else ",")
     return Style(decimal, options.dates, separator == ";" or comma)
 
 
 def plain_kind(cells: Sequence[str], style: Style) -> str:
     """The type as which Polars may try to parse a column."""
+    if (
+        style.decimal == ","
+        and "," in "".join(cells)
+        and could_be(cells[:20], frozenset(["comma"]))
+    ):
+        return "comma"
     possible = could_be(cells[:20], frozenset(["integer", "point"]))
     if "integer" in possible and "." not in "".join(cells):
         return "integer"
@@ -101,12 +107,13 @@ def _words(series: pl.Series) -> pl.Series:
     return words.set(words.is_in(_ABSENT), None)
 
 
-def readings(series: pl.Series) -> frozenset[str]:
+def readings(series: pl.Series, style: Style) -> frozenset[str]:
     """The readings that fit every cell."""
     if series.null_count() == len(series):
         return READINGS
     if series.dtype != pl.String:
-        return NUMBERS if series.dtype.is_integer() else _FLOAT
+        own = NUMBERS - _FLOAT - {"integer"} if style.decimal == "," else _FLOAT
+        return NUMBERS if series.dtype.is_integer() else own
     possible = could_be(series.head(50).drop_nulls().to_list())
     if not possible:
         return possible
@@ -196,6 +203,13 @@ def convert(series: pl.Series, reading: str) -> pl.Series:
 
 def _moments(words: pl.Series, order: str) -> pl.Series:
     """Dates and times in UTC; null where there is no such day."""
+    for spelling in _ISO_FORMATS if order == "iso" else ():
+        if words.head(10).str.to_datetime(spelling, strict=False).count() == words.head(10).count():
+            moments = words.str.to_datetime(spelling, time_unit="us", strict=False)
+            if moments.null_count() == words.null_count():
+                return moments
+    if len(distinct := words.unique()) < len(words) / 2:
+        return words.replace_strict(distinct, _moments(distinct, order))
     parts = words.str.extract_groups(f"^{_PATTERNS[order]}$").struct.unnest()
     year, hour, minute, east, east_minute = (
         pl.col(part).cast(pl.Int64) for part in ("year", "hour", "minute", "east", "east_minute")

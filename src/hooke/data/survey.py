@@ -68,7 +68,7 @@ def survey(loaded: Loaded, style: Style | None) -> Survey:
 
 
 def _evidence(series: Any, style: Style | None) -> Evidence:
-    readings = frozenset() if style is None else spelling.readings(series)
+    readings = frozenset() if style is None else spelling.readings(series, style)
     if not is_text(series):
         return Evidence(readings, untallied=True)
     if readings and readings != READINGS:

@@ -55,8 +55,8 @@ class Contest:
         runs = self.runs or max(usual, math.ceil(100 / alpha))
         if n > most or runs > _MOST_RUNS or n * runs > _MOST_SIMULATED:
             raise HookeError(
-                f"These hypotheses have no exact rule, and {runs:,} simulated samples of {n:,} pass "
-                f"a limit: {_MOST_RUNS:,} runs, {_MOST_SIMULATED:,} values, or n = "
+                f"These hypotheses have no exact rule, and {runs:,} simulated samples of {n:,} "
+                f"pass a limit: {_MOST_RUNS:,} runs, {_MOST_SIMULATED:,} values, or n = "
                 f"{_MOST_SEARCHED:,} in a search. Lower n or runs=, or raise alpha or beta."
             )
         if runs * alpha < 10:

@@ -83,7 +83,7 @@ class Known:
 
     def densities(self) -> Densities:
         ends = np.array([law.ppf([2e-4, 1 - 2e-4]) for law in (self.h0, self.h1)])
-        values = np.concatenate([np.linspace(*pair, _POINTS) for pair in (*ends, ends.T.mean(1))])
+        values = np.concatenate([np.linspace(low, high, _POINTS) for low, high in ends])
         values = np.unique(values.round() if self.discrete else values)
         heights = [
             law.pmf(values) if self.discrete else law.pdf(values) for law in (self.h0, self.h1)
@@ -138,7 +138,8 @@ class Tabulated:
         if len(values) <= _POINTS:
             return Densities(values, h0, h1, False)
         shares = np.cumsum(h0 + h1) / (h0 + h1).sum()
-        edges = np.linspace(*values[np.searchsorted(shares, [5e-4, 1 - 5e-4])], 101)
+        low, high = values[np.searchsorted(shares, [5e-4, 1 - 5e-4])]
+        edges = np.linspace(low, high, 101)
         h0, h1 = (np.histogram(values, edges, weights=h)[0] / np.diff(edges) for h in (h0, h1))
         return Densities((edges[1:] + edges[:-1]) / 2, h0, h1, True)
 

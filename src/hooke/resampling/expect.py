@@ -201,15 +201,17 @@ def _run(
     first = job.evaluate(job.draw(next(items)))
     with np.errstate(all="ignore"):
         gauge = Gauge.of(first, _STREAMS if job.quasi else 1)
-    early = [] if job.quasi else [n for n in 2 ** np.arange(3, 12) if n < len(first)]
-    path = [(n, *gauge.estimate(gauge.sums(first[:n]), level)) for n in early]
+    early = [] if job.quasi else [2**k for k in range(3, 12) if 2**k < len(first)]
+    path: list[tuple[float, ...]] = [
+        (n, *gauge.estimate(gauge.sums(first[:n]), level)) for n in early
+    ]
     total: Sums | None = None
     with (
         progress_bar("Drawing", most if precision is None else None) as advance,
         closing(job.summed(gauge, items)) as rest,  # type: ignore[type-var]
     ):
         for sums in chain([gauge.sums(first)], rest):
-            total = sums if total is None else total + sums
+            total = sums if total is None else gauge.merge(total, sums)
             advance(sums.n)
             n = total.n
             due = n & (n - 1) == 0 if job.quasi else not path or n > 1.1 * path[-1][0] or n >= most

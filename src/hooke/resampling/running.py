@@ -1,6 +1,7 @@
 """A Monte Carlo average as it runs: sums that merge, its interval, and the weight of its tail."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -31,31 +32,31 @@ class Sums(NamedTuple):
     squares: float
     farthest: Array  # squared
 
-    def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
-        farthest = _largest(np.concatenate([self.farthest, other.farthest]))
-        totals = self.totals + other.totals
-        return Sums(self.n + other.n, totals, self.squares + other.squares, farthest)
-
 
 def _largest(values: Array) -> Array:
     return values if len(values) <= TAIL else np.partition(values, -TAIL)[-TAIL:]
 
 
-class Gauge(NamedTuple):
-    """What the first draws say of how to sum the rest."""
+@dataclass
+class Gauge:
+    """What the draws so far say of how to sum the rest."""
 
     centre: float
-    cut: float  # a squared distance that the farthest values are sure to pass
     streams: int  # 1 for independent draws
     binary: bool
+    cut: float = 0.0  # what the farthest values pass. A stale one costs only time
 
     @classmethod
     def of(cls, first: np.ndarray, streams: int) -> "Gauge":
-        if first.dtype.kind == "b" or ((first == 0) | (first == 1)).all():
-            return cls(0.0, 1.0, streams, True)
-        centre = float(np.median(first[:2_001]))
-        cut = _largest(np.square(first - centre)).min() if len(first) > TAIL else 0.0
-        return cls(centre, float(np.nextafter(cut, -1)) if cut else 0.0, streams, False)
+        binary = bool(((first == 0) | (first == 1)).all())
+        return cls(0.0 if binary else float(np.median(first * 1.0)), streams, binary)
+
+    def merge(self, left: Sums, right: Sums) -> Sums:
+        farthest = _largest(np.concatenate([left.farthest, right.farthest]))
+        if len(farthest) == TAIL:
+            self.cut = float(farthest.min())
+        totals, squares = left.totals + right.totals, left.squares + right.squares
+        return Sums(left.n + right.n, totals, squares, farthest)
 
     def sums(self, values: np.ndarray) -> Sums:
         if values.dtype.kind == "b":
@@ -106,7 +107,7 @@ def tail_weight(sums: Sums) -> float:
         return 0.0
     logs = np.log(np.sort(sums.farthest)[-k:]) / 2
     first, second = np.mean(logs[1:] - logs[0]), np.mean((logs[1:] - logs[0]) ** 2)
-    if not second > first**2:
+    if len(np.unique(logs)) < 12:  # counts that are small show nothing of a tail
         return 0.0
     weight = first + 1 - 0.5 / (1 - first**2 / second)
     return float(weight - math.sqrt((1 + weight**2) / k))

@@ -37,6 +37,7 @@ def student(x: Any, location: Any, scale: Any, df: Any) -> Any:
     return constant - _times_log1p(df, 1, np.square((x - location) / scale)) / 2
 
 
+@np.errstate(all="ignore")
 def student_slopes(piece: Piece, theta: Array) -> Slopes:
     """By location, log scale and log df."""
     location, scale, df = theta

@@ -76,7 +76,7 @@ class LikelihoodFit(ParametricFit):
     @lazy
     def _at_data(self) -> Mask:
         pairs = zip(self._estimated, self.coef, strict=True)
-        return self.on_bound & np.array([p.at_data[int(v == p.high)] for p, v in pairs], dtype=bool)
+        return np.array([p.is_set_by_data(value) for p, value in pairs], dtype=bool)
 
     @property
     def is_posterior(self) -> bool:
@@ -231,7 +231,7 @@ class LikelihoodFit(ParametricFit):
         profiled = (interval or self.interval_method) == "profile"
         if profiled and self.covariance.method != "classical":
             raise HookeError('A profile rests on the model being right. Use se="classical" for it.')
-        for term in np.flatnonzero(self._at_data | profiled):
+        for term in np.flatnonzero(self._at_data | profiled).tolist():
             profile, own_level = self._profile(term), level
             if self._at_data[term]:
                 own_level = edge_level(level, self.tally.n, len(self.coef))
@@ -322,7 +322,7 @@ class LikelihoodFit(ParametricFit):
             f"Held fixed: {', '.join(held)}." if held else "",
             self.about_family,
             ", ".join([f"Log-likelihood {self.log_peak:.2f}", *criteria]) + ".",
-            *(self._about_bound(term) for term in np.flatnonzero(self.on_bound)),
+            *(self._about_bound(term) for term in np.flatnonzero(self.on_bound).tolist()),
             self._about_method() if self.terms else "",
         ]
         grid = estimates_grid(self.columns(), self.recipe.level, "z")

@@ -60,10 +60,11 @@ def scipy_family(model: Any, asked: Sequence[str], fixed: Sequence[str]) -> Fami
         *rest, loc, scale = given
         for end, value, side in zip(ends, (m.low, m.high), (1, -1), strict=True):
             if end == 0:
-                loc = loc.within(*sorted((-side * math.inf, value)), at_data=True)
+                low, high = sorted((-side * math.inf, value))
+                loc = loc.within(low, high, at_data=True)
             elif math.isfinite(end) and "loc" in fixed and (value - fixed["loc"]) / end > 0:
-                reach = sorted((-side * end * math.inf, (value - fixed["loc"]) / end))
-                scale = scale.within(*reach, at_data=True)
+                low, high = sorted((-side * end * math.inf, (value - fixed["loc"]) / end))
+                scale = scale.within(low, high, at_data=True)
         return [*rest, loc, scale]
 
     return Family(

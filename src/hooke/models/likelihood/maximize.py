@@ -42,7 +42,7 @@ def maximize(surface: Surface, start: Array, free: Mask, near: Optimum | None = 
             if isinstance(found, np.ndarray):
                 theta = found
                 continue
-            for place in np.flatnonzero(pinned):
+            for place in np.flatnonzero(pinned).tolist():
                 if (better := _off_the_bound(surface, found, place)) is not None:
                     theta, released[place] = better, True
                     break
@@ -102,7 +102,7 @@ def _climb(section: Section, frame: Array | None, released: Mask) -> Optimum | A
         frame = np.diag(np.ones(len(u)) if section.is_analytic else section.axis_scales(u, value))
     here = _curvature(section, u, frame, value)
     heading, idle, before = np.zeros(len(u)), 0, math.inf
-    for _ in range(_MOST_STEPS):
+    for taken in range(_MOST_STEPS):
         if not here.is_finite or idle > 10:
             break
         bends, axes = np.linalg.eigh(here.information)
@@ -113,8 +113,10 @@ def _climb(section: Section, frame: Array | None, released: Mask) -> Optimum | A
         trusted = bends[0] > least and here.doubt < 0.01 * bends[0]
         trusted &= np.abs(frame[section.bounded]).max(initial=0.0) < _RUNAWAY
         stuck = gain < 1e-6 and gain > before / 4 and not section.is_analytic
-        if trusted and (gain < 1e-16 * max(surface.size, 10) or stuck or (u + step == u).all()):
-            return Optimum(section.natural(u + step), here.value + gain / 2, moving, frame)
+        if trusted and (gain < 1e-16 * max(surface.size, 10) + _grain(u, frame) or stuck):
+            # A start that is exact is not moved by the differences' own error.
+            theta = section.theta if gain < 1e-19 and not taken else section.natural(u + step)
+            return Optimum(theta, here.value + gain / 2, moving, frame)
         idle, before = idle + (gain < 1e-6 or (here.doubt > 0.2 and gain < 1)), gain
         if bends[0] < -1e-2 and gain < 1e-6:  # a saddle: leave it
             step = step + frame[:, 0] / 2
@@ -129,15 +131,23 @@ def _climb(section: Section, frame: Array | None, released: Mask) -> Optimum | A
         u, here = u + step, there
         strides = np.sign(step) * (np.abs(step) > 0.3) * section.bounded
         heading = np.where(strides * heading > 0, heading + strides, strides)
-        for axis in np.flatnonzero((np.abs(heading) >= 4) & ~released[section.places]):
-            if (theta := _on_the_bound(section, u, here.value, axis, heading[axis])) is not None:
-                return theta
+        for axis in np.flatnonzero((np.abs(heading) >= 4) & ~released[section.places]).tolist():
+            if (edge := _on_the_bound(section, u, here.value, axis, heading[axis])) is not None:
+                return edge
     u, value = _simplex(section, u)
-    for axis in np.flatnonzero(section.bounded & ~released[section.places]):
+    for axis in np.flatnonzero(section.bounded & ~released[section.places]).tolist():
         for side in (-1, 1):
-            if (theta := _on_the_bound(section, u, value, axis, side)) is not None:
-                return theta
+            if (edge := _on_the_bound(section, u, value, axis, side)) is not None:
+                return edge
     return Optimum(section.natural(u), value, moving, None)
+
+
+def _grain(u: Array, frame: Array) -> float:
+    """What it can cost that u has only so many digits."""
+    try:
+        return float(np.sum(np.linalg.solve(frame, np.diag(np.spacing(u))) ** 2))
+    except np.linalg.LinAlgError:
+        return 0.0
 
 
 def _step_length(section: Section, u: Array, step: Array, value: float) -> float:
@@ -200,6 +210,9 @@ def covariance_root(surface: Surface, optimum: Optimum) -> Array:
         frame = optimum.frame
         if frame is None:
             u = section.working(optimum.theta)
+            nearby = np.diag(1e-7 * np.abs(u) + 1e-12)
+            if not np.isfinite(section.values(np.vstack([u + nearby, u - nearby]))).all():
+                raise _at_an_edge(section)
             scales = section.axis_scales(u, optimum.value, drop=1.0)
             _refuse_ridges(section, u, optimum.value, scales)
             frame = _wide_frame(section, u, np.diag(scales))
@@ -223,11 +236,9 @@ def _refuse_ridges(section: Section, u: Array, value: float, scales: Array) -> N
                 loose.append(section.parameters[axis].name)
                 break
     if loose:
-        pairs = zip(section.parameters, section.theta[section.places], strict=True)
         raise FitError(
             f"The data cannot determine {listing(loose)}: the likelihood is flat, or still rising, "
-            f"at {listing(f'{p.name} = {v:.6g}' for p, v in pairs)}. Fix a parameter, bound it, "
-            "or give other values in start=."
+            f"at {_place(section)}. Fix a parameter, bound it, or give other values in start=."
         )
 
 
@@ -236,12 +247,20 @@ def _wide_frame(section: Section, u: Array, frame: Array) -> Array:
     for _ in range(5):
         here = section.differences(u, frame, 1.0)
         if not np.isfinite(here.information).all() or np.linalg.eigvalsh(here.information)[0] <= 0:
-            pairs = zip(section.parameters, section.theta[section.places], strict=True)
-            raise FitError(
-                f"The search ended at {listing(f'{p.name} = {v:.6g}' for p, v in pairs)}, beside "
-                "values where the log-likelihood is not finite or not smooth. If that is the edge "
-                "of a parameter's range, state it in bounds=; else fix a parameter or give start=."
-            )
+            raise _at_an_edge(section)
         bends, axes = np.linalg.eigh(here.information)
         frame = here.frame @ (axes / np.sqrt(bends)) @ axes.T
     return frame
+
+
+def _place(section: Section) -> str:
+    pairs = zip(section.parameters, section.theta[section.places], strict=True)
+    return listing(f"{parameter.name} = {value:.6g}" for parameter, value in pairs)
+
+
+def _at_an_edge(section: Section) -> FitError:
+    return FitError(
+        f"The search ended at {_place(section)}, beside values where the log-likelihood is not "
+        "finite or not smooth. If that is the edge of a parameter's range, state it in bounds=; "
+        "else fix a parameter or give start=."
+    )

@@ -191,7 +191,7 @@ _FAMILIES = [
         "binomial",
         (_CHANCE, Parameter("trials", 0)),
         densities.binomial,
-        lambda stats, p, trials: stats.binom(trials, p),
+        lambda stats, p, trials: stats.binom(trials if np.any(trials % 1) else np.int64(trials), p),
         _binomial_start,
         _COUNT,
         discrete=True,

@@ -87,7 +87,7 @@ def _edges_tested(small: "LikelihoodFit", large: "LikelihoodFit", notes: list[st
         if parameter.name in held and parameter.name in large.terms:
             if not parameter.allows(held[parameter.name]):
                 raise _not_nested(small, large)
-            if estimate in parameter.bounds and parameter.at_data[int(estimate == parameter.high)]:
+            if parameter.is_set_by_data(estimate):
                 edges.append("data")
             elif held[parameter.name] in parameter.bounds:
                 edges.append("range")

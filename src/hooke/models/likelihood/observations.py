@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 
 from hooke.data.columns import distinct_numbers
-from hooke.data.source import add
 from hooke.formula.design import Rows
 from hooke.formula.model_data import ModelData
 from hooke.formula.screening import refuse_rows
@@ -38,7 +37,7 @@ class Piece(NamedTuple):
         return float(len(self.x) if self.counts is None else self.counts.sum())
 
     def where(self, rows: Mask) -> "Piece":
-        return Piece._make(None if part is None else part[rows] for part in self)  # type: ignore[arg-type]
+        return Piece._make(None if part is None else part[rows] for part in self)
 
 
 class Moments(NamedTuple):
@@ -63,11 +62,14 @@ class Moments(NamedTuple):
         drift = piece.total(centred) / n
         variance = piece.total(np.square(centred, out=centred)) / n - drift**2
         mean += drift
-        gap = piece.total(_excess(x / mean)) / n if family.gaps > 0 else 0.0
-        upper_gap = piece.total(_excess((1 - x) / (1 - mean))) / n if family.gaps > 1 else 0.0
+        low, high, gap, upper_gap = x.min(), x.max(), 0.0, 0.0
+        if family.gaps > 0:
+            gap = _gap(piece, np.divide(x, mean, out=centred), variance / mean**2, low / mean)
+        if family.gaps > 1:
+            upper_gap = piece.total(_excess((1 - x) / (1 - mean))) / n
         censored = 0.0 if piece.censored is None else piece.total(piece.censored)
         trials = 0.0 if piece.trials is None else piece.total(piece.trials) / n
-        found = n, censored, x.min(), x.max(), mean, max(variance, 0.0), gap, upper_gap, trials
+        found = n, censored, low, high, mean, max(variance, 0.0), gap, upper_gap, trials
         return cls._make(map(float, found))
 
     def pooled(self, other: "Moments", gaps: int) -> "Moments":
@@ -91,6 +93,13 @@ class Moments(NamedTuple):
 def _excess(ratio: Any) -> Any:
     """Never negative, so that a mean of these loses no digits however alike the values are."""
     return (ratio - 1) - np.log(ratio)
+
+
+def _gap(piece: Piece, ratios: Array, variance: float, least: float) -> Any:
+    """Where that is as accurate, one log serves the product of sixteen ratios to the mean."""
+    if piece.counts is not None or len(ratios) % 16 or variance < 1e-2 or least < 1e-18:
+        return piece.total(_excess(ratios)) / piece.n
+    return -np.log(ratios.reshape(16, -1).prod(axis=0)).sum() / piece.n
 
 
 class Reader(NamedTuple):
@@ -125,6 +134,7 @@ class Observations:
         """One pass, which also refuses values that the family cannot give."""
         tabulated = family.discrete and not (reader.censored or reader.trials)
 
+        @np.errstate(all="ignore")
         def work(rows: Rows) -> tuple[Moments, Piece | None]:
             piece = reader(rows)
             if reader.censored:
@@ -132,10 +142,13 @@ class Observations:
                 rule = "censored= must be 1 (or true) for a censored value and 0 for the rest"
                 refuse_rows((flags != 0) & (flags != 1), rows.block, flags, rule)
             table = _tabulate(piece) if tabulated else None
-            if any(faulty.any() for faulty, _ in family.faults(table or piece, name)):
+            moments = Moments.of(table or piece, family)
+            # A continuous family asks only that the extremes be in its support.
+            some = table or (piece if family.discrete else Piece(np.array(moments[2:4])))
+            if any(faulty.any() for faulty, _ in family.faults(some, name)):
                 for faulty, rule in family.faults(piece, name):
                     refuse_rows(faulty, rows.block, piece.x, rule)
-            return Moments.of(table or piece, family), table
+            return moments, table
 
         def merge(left: Any, right: Any) -> tuple[Moments, Piece | None]:
             table = None
@@ -144,14 +157,16 @@ class Observations:
                 table = _tabulate(Piece(x, counts))
             return left[0].pooled(right[0], family.gaps), table
 
-        return cls(family, *data.reduce(work, merge), (data, reader))
+        moments, table = data.reduce(work, merge)
+        return cls(family, moments, table, (data, reader))
 
     def total(self, work: Callable[[Piece], T]) -> T:
         if self.whole is not None:
             return work(self.whole)
         assert self.passes is not None
         data, reader = self.passes
-        return data.reduce(lambda rows: work(reader(rows)), add)
+        total: T = data.reduce(lambda rows: work(reader(rows)))
+        return total
 
     @lazy
     def sample(self) -> Piece:

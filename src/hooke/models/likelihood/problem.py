@@ -63,10 +63,17 @@ class Problem:
         with np.errstate(all="ignore"):
             if (exact := self._closed_form()) is not None:
                 return exact
-            optimum = maximize(self.surface, self._start(stated, near), self.free)
-        if optimum.value == -math.inf:
-            raise self._no_start()
-        return optimum, covariance_root(self.surface, optimum)
+            start = self._start(stated, near)
+        optimum = None
+        try:
+            optimum = maximize(self.surface, start, self.free)
+            if optimum.value == -math.inf:
+                raise self._no_start()
+            return optimum, covariance_root(self.surface, optimum)
+        except FitError as error:
+            if self.seen is not None or (optimum is not None and optimum.value < 1e9):
+                raise
+            raise FitError(f"{error} Does the function give the negative log-likelihood?") from None
 
     def _closed_form(self) -> tuple[Optimum, Array] | None:
         seen, parameters = self.seen, self.likelihood.parameters

@@ -32,6 +32,9 @@ class Parameter:
         above = value >= self.low if self.closed[0] else value > self.low
         return above & (value <= self.high if self.closed[1] else value < self.high)
 
+    def is_set_by_data(self, value: float) -> bool:
+        return value in self.bounds and self.at_data[int(value == self.high)]
+
     def within(self, low: float, high: float, at_data: bool = False) -> "Parameter":
         """The parameter with tighter bounds, on which it may lie."""
         moved = low > self.low, high < self.high
@@ -88,7 +91,7 @@ class Section:
     def __init__(self, surface: Surface, theta: Array, moving: Mask) -> None:
         self.surface, self.theta = surface, theta
         self.places = np.flatnonzero(moving)
-        self.parameters = [surface.parameters[place] for place in self.places]
+        self.parameters = [surface.parameters[place] for place in self.places.tolist()]
         self.bounded = np.array([p.is_bounded for p in self.parameters], dtype=bool)
         self.is_analytic = surface.slopes is not None and bool(np.isfinite(theta).all())
 

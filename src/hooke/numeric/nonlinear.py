@@ -18,7 +18,7 @@ from hooke.numeric.arrays import EPSILON, Array, Mask
 
 # Distances from the optimum, in standard errors: the aim, and the most that is accepted.
 _AIM, _ACCEPTED = 1e-8, 1e-4
-_MOST_STEPS = 400
+MOST_STEPS = 400
 _SOUND = 1e3  # the most cancellation at which cross-products keep ten digits
 
 # A pass: at these values, summarize each block's weighted Jacobian and residuals, and merge.
@@ -94,7 +94,7 @@ class Solver:
         norms = np.hypot.reduce(triangle, axis=0)
         return Point(values, triangle, norms, norms[-1] ** 2 if norms.max() < 1e290 else math.inf)
 
-    def solve(self, start: Array, most_steps: int = _MOST_STEPS, aim: float = _AIM) -> Outcome:
+    def solve(self, start: Array, most_steps: int = MOST_STEPS, aim: float = _AIM) -> Outcome:
         point = self.at(self._within(start))
         if point.rss == math.inf:
             return Outcome(point, False)

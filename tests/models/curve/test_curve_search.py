@@ -138,3 +138,13 @@ def test_an_amplitude_beyond_the_range_of_doubles(origin, sign):
 def test_an_exact_fit_does_not_determine_what_has_no_effect():
     assert np.isnan(hk.curve("y ~ broken_line(x)", {"x": i, "y": 0.1 + 0.3 * i})["break"].value)
     assert np.isnan(hk.curve(f"{DECAY} + c", {"x": i, "y": np.full(10, 0.7)})["k"].value)
+
+
+@pytest.mark.parametrize("start", [None, {"center": 37.01, "width": 0.03}])
+def test_a_peak_that_a_sample_would_miss(start):
+    x = np.linspace(0, 100, 100_000)
+    y = np.exp(-(((x - 37) / 0.01) ** 2) / 2) + 0.1 * np.random.default_rng(0).standard_normal(
+        len(x)
+    )
+    fit = hk.curve("y ~ gaussian(x) + c", {"x": x, "y": y}, start=start)
+    assert_allclose(fit.coef[:3], [1, 37, 0.01], rtol=0.15)

@@ -59,24 +59,32 @@ class Breaks:
         return Line(np.array([best[at.index(j)] for j in range(len(words))]), rss)
 
     @lazy
+    def _distinct(self) -> Array | None:
+        """The values of x, if each can have a cell of its own."""
+
+        def few(values: Array) -> Array | None:
+            found = np.unique(values)
+            return found if len(found) <= _MOST_CELLS else None
+
+        def united(left: Array | None, right: Array | None) -> Array | None:
+            return None if left is None or right is None else few(np.append(left, right))
+
+        return self.problem.reduce(lambda points: few(points.inputs[0]), united)
+
+    @property
+    def shares_cells(self) -> bool:
+        return self._distinct is None
+
+    @lazy
     def splits(self) -> Splits:
-        """Exact while each distinct x can have a cell of its own."""
-        problem = self.problem
+        problem, edges = self.problem, self._distinct
         sample = problem.glance.points
         x0, y0 = float(sample.inputs[0].mean()), float(sample.y.mean())
-
-        def united(left: Array, right: Array) -> Array:
-            both = left if np.isnan(left[-1]) else np.union1d(left, right)
-            return both if len(both) <= _MOST_CELLS else both[[0, -1]] * np.nan
-
-        def distinct(points: Points) -> Array:
-            return np.unique(points.inputs[0] - x0)
-
-        edges = problem.reduce(distinct, united)
-        if np.isnan(edges).any():  # there were too many
-            known = distinct(problem.points)
+        if edges is None:
+            known = np.unique(problem.points.inputs[0])
             places = np.linspace(0, len(known) - 1, _MOST_CELLS)
             edges = np.interp(places, np.arange(len(known)), known)
+        edges = edges - x0
 
         def sums(points: Points) -> Array:
             weights = None if points.root_weights is None else points.root_weights**2

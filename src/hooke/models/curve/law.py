@@ -30,6 +30,14 @@ class Points(NamedTuple):
         weights = None if self.root_weights is None else self.root_weights[rows]
         return Points([column[rows] for column in self.inputs], self.y[rows], weights)
 
+    def joined(self, other: Any) -> "Points":
+        """These rows, then the other's."""
+        inputs = [np.concatenate(pair) for pair in zip(self.inputs, other.inputs, strict=True)]
+        weights = self.root_weights
+        if weights is not None:
+            weights = np.concatenate([weights, other.root_weights])
+        return Points(inputs, np.concatenate([self.y, other.y]), weights)
+
     def weighted(self, values: Array) -> Array:
         return values if self.root_weights is None else values * self.root_weights
 

@@ -47,9 +47,8 @@ class Finder:
 
     def find(self, start: Array) -> Optimum:
         """`start` has NaN where no value was given."""
-        problem = self.problem
-        if (line := self._breaks.exact(problem.low, problem.high)) is not None:
-            return self.again(line.values)
+        if (line := self._broken_line()) is not None:
+            return line
         own = self._from_start(start)
         if own is not None and own.basis is not None and not self._may_be_local(own):
             return self._tidied(own, start)
@@ -67,6 +66,8 @@ class Finder:
 
     def again(self, values: Array) -> Optimum:
         """From the estimates of a like fit."""
+        if (line := self._broken_line()) is not None:
+            return line
         problem, starts = self.problem, [values]
         if problem.law.rough.any():
             starts = self._breaks.starts(values, problem.low, problem.high)
@@ -84,6 +85,20 @@ class Finder:
     def _search(self) -> Search:
         return Search(self.problem, _SEARCHED_ROWS)
 
+    def _broken_line(self) -> Optimum | None:
+        problem = self.problem
+        if not problem.law.rough.any():
+            return None
+        if (line := self._breaks.exact(problem.low, problem.high)) is None:
+            return None
+        # The break is already the best, unless neighbours had to share a cell.
+        outcome = problem.holding(problem.law.rough, line.values).solve(line.values)
+        found = self._judged(problem, outcome)
+        if self._breaks.shares_cells:
+            polished = self._checked(problem, outcome.point.values)
+            found = polished if polished.basis and polished.rss < found.rss else found
+        return None if found.basis is None else found
+
     def _from_start(self, start: Array) -> Optimum | None:
         problem, missing = self.problem, np.isnan(start)
         if np.any(missing & ~problem.law.linear):
@@ -93,9 +108,9 @@ class Finder:
             start = glance.solver.projected(glance.solver.at(np.where(missing, 0.0, start))).values
         if glance is not problem:
             near = glance.solver.solve(start, aim=1e-2)
-            if not near.converged:
-                return None
-            start = near.point.values
+            if near.converged and not glance.leaves_a_pattern(near.point.values):
+                return self._checked(problem, near.point.values)
+            start = self._nearest([start, near.point.values])
         return self._checked(problem, start)
 
     def _may_be_local(self, found: Optimum) -> bool:
@@ -109,16 +124,28 @@ class Finder:
         found = self._polished(self._search, start)
         doubtful = found.basis is None or sample.leaves_a_pattern(found.values)
         if doubtful and len(sample.points.y) > 2 * _SEARCHED_ROWS:  # a narrow or faint feature
-            found = self._best([found, self._polished(Search(problem, SAMPLED // 2), start)])
+            again = self._polished(Search(problem, SAMPLED // 2), start, found.values)
+            found = self._best([found, again])
         if sample is not problem and found.rss < math.inf:
-            found = self._checked(problem, found.values)
+            starts = [found.values]
+            if (telling := problem.with_outliers(found.values)) is not None:
+                starts += list(Search(telling, SAMPLED).run(start).values[:2])
+            found = self._checked(problem, self._nearest(starts))
         if problem.law.rough.any() and found.rss < math.inf:
             starts = self._breaks.starts(found.values, problem.low, problem.high)
             found = self._best([found, *(self._checked(problem, one) for one in starts)])
         return found
 
-    def _polished(self, search: Search, start: Array) -> Optimum:
-        sample, starts = self.problem.sample, search.run(start)
+    def _nearest(self, starts: Sequence[Array]) -> Array:
+        """The start that fits all the rows best."""
+        solver = self.problem.solver
+        if len(starts) == 1:
+            return starts[0]
+        points = (solver.projected(solver.at(one.clip(solver.low, solver.high))) for one in starts)
+        return min(points, key=lambda point: point.rss).values
+
+    def _polished(self, search: Search, start: Array, known: Array | None = None) -> Optimum:
+        sample, starts = self.problem.sample, search.run(start, known)
         if not len(starts.rss):
             return self._checked(sample, np.nan_to_num(start, nan=1.0))
         found: list[Optimum] = []
@@ -157,8 +184,10 @@ class Finder:
         return one.rss**0.5 < other.rss**0.5 * (1 - 1e-7) - rounding and not other.outcome.exact
 
     def _checked(self, problem: Problem, start: Array) -> Optimum:
+        return self._judged(problem, problem.solve(start))
+
+    def _judged(self, problem: Problem, outcome: Outcome) -> Optimum:
         """A point at which parameters lose an effect that they have elsewhere is only a limit."""
-        outcome = problem.solve(start)
         if not outcome.converged:
             return Optimum(outcome, None)
         values = outcome.point.values

@@ -13,13 +13,15 @@ from hooke.formula.model_data import ModelData
 from hooke.lazy import lazy
 from hooke.models.curve.law import Law, Points
 from hooke.numeric.arrays import Array, Mask
-from hooke.numeric.nonlinear import Outcome, Solver
+from hooke.numeric.nonlinear import MOST_STEPS, Outcome, Solver
 from hooke.numeric.random import stream, uniform
 from hooke.numeric.separable import Separable
 
 T = TypeVar("T")
 
 SAMPLED = 4_096
+_OUTLIERS = 256
+_MOST_PASSES = 100
 
 
 @dataclass(frozen=True)
@@ -59,14 +61,35 @@ class Problem:
         law, data, key = self.law, self.rows, stream(0, "curve")
         design, chance = data.design, SAMPLED / data.tally.n_rows
 
-        def chosen(rows: Rows) -> list[Points]:
+        def chosen(rows: Rows) -> Points:
             with np.errstate(all="ignore"):
-                return [law.points(design, rows).take(uniform(key, rows.block.numbers) < chance)]
+                return law.points(design, rows).take(uniform(key, rows.block.numbers) < chance)
 
-        inputs, y, weights = zip(*data.reduce(chosen), strict=True)
-        joined = [np.concatenate(parts) for parts in zip(*inputs, strict=True)]
-        root_weights = None if weights[0] is None else np.concatenate(weights)
-        return self.with_points(Points(joined, np.concatenate(y), root_weights))
+        return self.with_points(data.reduce(chosen, Points.joined))
+
+    def with_outliers(self, values: Array) -> "Problem | None":
+        """Part of the sample with the rows that lie farthest from this curve, if some lie very far.
+
+        A narrow peak in a long series may have no row in a random sample.
+        """
+        law, sample = self.law, self.points
+
+        def distances(points: Points) -> Array:
+            return np.abs(points.weighted(points.y - law.curve(points.inputs, values)))
+
+        # Normal noise, whose median size is 0.67 of its spread, all but never reaches this.
+        limit = np.median(distances(sample)) / 0.67 * (2 * math.log(self.solver.n)) ** 0.5
+
+        def farthest(points: Points) -> Points:
+            with np.errstate(all="ignore"):
+                sizes = distances(points)
+            far = np.flatnonzero(sizes > limit)
+            return points.take(far[np.argsort(-sizes[far], kind="stable")[:_OUTLIERS]])
+
+        far = self.reduce(farthest, lambda left, right: farthest(left.joined(right)))
+        if len(far.y) < len(values):
+            return None
+        return self.with_points(far.joined(sample.take(slice(None, None, SAMPLED // _OUTLIERS))))
 
     @lazy
     def glance(self) -> "Problem":
@@ -106,7 +129,8 @@ class Problem:
 
     def solve(self, start: Array) -> Outcome:
         """The nearest optimum. One at a corner is checked by stepping to either side of it."""
-        outcome = self.solver.solve(start)
+        steps = MOST_STEPS if isinstance(self.rows, Points) else _MOST_PASSES
+        outcome = self.solver.solve(start, steps)
         rough = self.law.rough
         if outcome.converged or not rough.any() or outcome.point.rss == math.inf:
             return outcome

@@ -13,7 +13,8 @@ from hooke.numeric.random import generator, stream
 from hooke.numeric.separable import Separable, Starts, joined
 
 _DRAWN, _REFINED, _STEPS = 240, 16, 30
-_MOST_ROUNDS = 12
+_POOL = 100
+_MOST_ROUNDS, _WORK = 16, 2_500_000  # a round's work is about rows × parameters²
 _SAME = 1e-5  # sums of squares this close belong to one optimum
 
 
@@ -47,8 +48,11 @@ class Search:
         within = np.where(np.isfinite(high - low), low + share * (high - low), mirrored)
         return np.where((values < low) | (values > high), within, values)
 
-    def run(self, start: Array) -> Starts:
-        """The best distinct optima found. `start` has NaN where no value was given."""
+    def run(self, start: Array, known: Array | None = None) -> Starts:
+        """The best distinct optima found.
+
+        `start` has NaN where no value was given. `known` is the best of an earlier search.
+        """
         law, nothing = self.law, np.full(len(start), np.nan)
         if isinstance(law, FunctionLaw) and not law.linear.any():
             for values in self.batch.scored(self.drawn(start, _DRAWN)).best(1).values:
@@ -58,11 +62,13 @@ class Search:
             return self.batch.scored(np.zeros((1, len(start))))
         drawn = _DRAWN * min(count, 3)
         pool = self._advance(self.drawn(start, drawn), _REFINED)
-        idle = 0
-        for _ in range(_MOST_ROUNDS):
+        if known is not None:
+            pool = joined([pool, self.batch.refined(known[None], _STEPS)])
+        idle, cost = 0, len(self.batch.y) * len(start) ** 2
+        for _ in range(min(max(_WORK // cost, 2), _MOST_ROUNDS)):
             fresh = self._advance(self.drawn(nothing, drawn), _REFINED // 2, pool)
             before = pool.rss.min(initial=np.inf)
-            pool = joined([pool, fresh]).best(100)
+            pool = joined([pool, fresh]).best(_POOL)
             if not len(pool.rss):
                 continue
             idle = 0 if pool.rss[0] < before * (1 - 100 * _SAME) else idle + 1
@@ -100,7 +106,7 @@ class Search:
         scales = Scales(self.points, self._whole.residuals(best), self.problem.share)
         parts = [[j] for j in self.random.permutation(others)[:3]]
         if len(groups) > 1:
-            parts = parts[:1] + [groups[j] for j in self.random.permutation(len(groups))[:6]]
+            parts = parts[:1] + [groups[j] for j in self.random.permutation(len(groups))[:12]]
         variants = []
         for part in parts:
             held = best.copy()

@@ -1,11 +1,12 @@
 """Signs that a table holds something other than what a fit takes it for."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from hooke.data.columns import Column, Labels
-from hooke.data.words import folded
+from hooke.data.words import KEPT_LEVELS, folded
 from hooke.errors import listing
 
 _FEWEST_ROWS = 5  # among fewer, a row is too often the sum of the others by chance
@@ -17,24 +18,28 @@ def oddities(columns: Mapping[str, Column]) -> list[str]:
     for name, column in columns.items():
         if not isinstance(column, Labels):
             numbers.append(column)
-        elif near_duplicates(name, column.levels):
+        elif len(column.levels) <= KEPT_LEVELS and near_duplicates(name, column.levels):
             used = np.unique(column.codes[column.codes >= 0])
             remarks += near_duplicates(name, [column.levels[code] for code in used])
     n = len(numbers[0]) if numbers else 0
-    for row in (0, n - 1) if n >= _FEWEST_ROWS else ():
-        if all(_sums_the_others(column, row) for column in numbers):
-            remarks.append(
-                f"Row {row + 1:,} equals the sum of all the other rows. If it is a row of totals, "
-                "remove it: it counts as data here."
-            )
-    return remarks
+    suspects = [0, n - 1] if n >= _FEWEST_ROWS else []
+    for column in numbers:
+        suspects = suspects and _summing_the_others(column, suspects)
+    return remarks + [
+        f"Row {row + 1:,} equals the sum of all the other rows. If it is a row of totals, "
+        "remove it: it counts as data here."
+        for row in suspects
+    ]
 
 
-def _sums_the_others(column: np.ndarray, row: int) -> bool:
-    value = float(column[row])
+def _summing_the_others(column: np.ndarray, rows: list[int]) -> list[int]:
     with np.errstate(all="ignore"):
-        others = float(np.nansum(column, dtype=np.float64)) - value
-    return abs(others - value) < 1e-3 * abs(value)  # totals are often of unrounded values
+        total = float(column.sum(dtype=np.float64))
+        if math.isnan(total):
+            total = float(np.nansum(column, dtype=np.float64))
+    values = {row: float(column[row]) for row in rows}
+    # Totals are often of unrounded values.
+    return [row for row, value in values.items() if abs(total - 2 * value) < 1e-3 * abs(value)]
 
 
 def near_duplicates(name: str, levels: Iterable[str]) -> list[str]:

@@ -27,7 +27,7 @@ _DATE = re.compile(
 )
 _QUANTITY = re.compile(rf"[-+]?[$€£¥₹] ?{_DIGITS}|{_DIGITS} ?[^\d\s]{{1,6}}")
 _FEW_LEVELS = 20
-_KEPT_LEVELS = 10_000
+KEPT_LEVELS = 10_000
 MICROSECONDS_A_DAY = 86_400e6
 
 
@@ -70,7 +70,7 @@ class Tally:
             self.words + later.words,
             self.first_word or moved(later.first_word),
             self.first_odd or moved(later.first_odd),
-            self.levels if len(self.levels) >= _KEPT_LEVELS else self.levels | later.levels,
+            self.levels if len(self.levels) >= KEPT_LEVELS else self.levels | later.levels,
         )
 
 
@@ -103,7 +103,7 @@ def _kind(word: str) -> str:
 def tally(codes: Indices, texts: list[str]) -> Tally:
     kinds = [_kind(text.strip().casefold()) for text in texts]
     present = frozenset(kinds)
-    found = Tally(len(codes), present, levels=frozenset(texts[:_KEPT_LEVELS]))
+    found = Tally(len(codes), present, levels=frozenset(texts[:KEPT_LEVELS]))
     if present <= {"missing", "dash"}:
         return found
 

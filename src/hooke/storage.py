@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -48,12 +49,20 @@ def load(path: str | os.PathLike[str], *, data: Data = None) -> Any:
     try:
         fit: Fit = codec.decode(Fit, payload, _find_class)
         with np.errstate(all="ignore"):
-            fit.summary()  # parts that do not belong together fail here rather than later
+            _try_out(fit)
     except Exception as error:
         raise _damaged(os.fspath(path)) from error
     if data is not None:
         fit.attach(as_source(data))
     return fit
+
+
+def _try_out(fit: Fit) -> None:
+    """So that parts which do not belong together fail now, rather than later."""
+    fit.summary()
+    no_rows = {name: np.empty(0) for name in fit.design.columns}
+    with suppress(HookeError):  # not every fit predicts, or can do so without its function
+        list(fit.prediction_blocks(as_source(no_rows), None, None))
 
 
 def _payload(path: str) -> Any:

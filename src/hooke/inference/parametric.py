@@ -97,6 +97,16 @@ class ParametricFit(Fit):
             return self.automatic_covariance()
         return self.sandwich(method)
 
+    @property
+    def slopes(self) -> slice:
+        """The terms but for an intercept, whose error depends on where the origin is."""
+        return slice(int(self.design.terms.intercept and len(self.coef) > 1), None)
+
+    @property
+    def joint_df(self) -> float:
+        """Degrees of freedom for what involves all the terms, such as a prediction."""
+        return float(self.covariance.df[self.slopes].min())
+
     def complete(self) -> None:
         _ = self.covariance
 

@@ -151,8 +151,8 @@ class RegressionFit(ParametricFit):
         widths = (
             self.errors_under(c) * critical_value(0.95, c.df) for c in (robust, self.classical)
         )
-        ratios = np.divide(*widths)
-        widest = int(np.nanargmax(ratios))
+        ratios = np.nan_to_num(np.divide(*widths))
+        widest = self.slopes.start + int(np.argmax(ratios[self.slopes]))
         if not ratios[widest] > (_WIDENING_FOR_TREND if test.trend else _WIDENING_FOR_OUTWARD):
             return None
         reason = (
@@ -200,7 +200,7 @@ class RegressionFit(ParametricFit):
     def bounds(self, rows: Rows, x: Matrix, kind: str, level: float) -> tuple[Array, Array, Array]:
         """Each row's prediction and its interval."""
         prediction = self.predict_new(rows)
-        margin = self.mean_errors(x) * critical_value(level, self.covariance.df.min())
+        margin = self.mean_errors(x) * critical_value(level, self.joint_df)
         if kind == "prediction":
             precision = self._new_precision(rows)
             unit = 1.0 if precision is None else 1 / precision

@@ -141,7 +141,7 @@ class LinearFit(LinearPredictorFit):
             f"{r2}. AIC {self.stats['aic']:.1f}, BIC {self.stats['bic']:.1f}.",
         ]
         if stats["f_statistic"] != "NA":
-            df = self.covariance.df.min()
+            df = self.joint_df
             rest = "" if math.isinf(df) else f" and {text.count(df)}"
             lines.append(
                 f"All terms together: F = {stats['f_statistic']} on {stats['f_df']}{rest} degrees "
@@ -161,7 +161,7 @@ class LinearFit(LinearPredictorFit):
         pairs = list(zip(hypotheses, thetas, strict=True))
         squares = np.array([np.sum((theta @ directions) ** 2) for directions, theta in pairs])
         statistic = np.array([wald_statistic(self, *pair) for pair in pairs])
-        rest = self.covariance.df.min() if df_residual is None else df_residual
+        rest = self.joint_df if df_residual is None else df_residual
         return {
             "df": df,
             "sum_sq": squares,

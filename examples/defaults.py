@@ -18,5 +18,6 @@ overall = np.exp(hk.glm("default ~ student", data)["student[True]"].value)
 alike = fit["student[True]"]
 print(
     f"Answer: those with large balances. Students have {overall:.2f} times the odds overall, but "
-    f"{np.exp(alike.value):.2f} times ({np.exp(alike.low):.2f} to {np.exp(alike.high):.2f}) at the same balance."
+    f"{np.exp(alike.value):.2f} times ({np.exp(alike.low):.2f} to {np.exp(alike.high):.2f}) "
+    "at the same balance."
 )

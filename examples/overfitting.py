@@ -13,5 +13,6 @@ print(fit, end="\n\n")
 tried = fit.candidates
 print(
     f"Answer: degree {fit.degree}, with a held-out error of {tried.held_out[tried.chosen]:,.0f}. "
-    f"Degree 16 scores {tried.training[-1]:,.0f} on its own rows, and {tried.held_out[-1]:,.0f} on others."
+    f"Degree 16 scores {tried.training[-1]:,.0f} on its own rows, "
+    f"and {tried.held_out[-1]:,.0f} on others."
 )

@@ -108,3 +108,18 @@ def command():
         target=2,
         rtol=1e-3,
     )
+
+
+@job("lm, 10⁶ × 30, printed with all its checks")
+def checked():
+    import statsmodels.formula.api as smf
+
+    frame = regression_frame(10**6, 30).to_pandas()
+    formula = "y ~ " + " + ".join(frame.columns[:-1])
+
+    def printed():
+        fit = hk.lm(formula, frame)
+        str(fit)
+        return fit.coef
+
+    return Race(printed, {"statsmodels": lambda: smf.ols(formula, frame).fit().params}, target=5)

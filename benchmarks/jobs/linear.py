@@ -1,5 +1,6 @@
 """Least squares, through the formula interface, with standard errors."""
 
+import compileall
 import subprocess
 import sys
 from pathlib import Path
@@ -89,6 +90,7 @@ def command():
     formula = "Sales ~ TV + Radio + Newspaper"
     if not path.exists():
         path, formula = ROOT / "examples/penguins.csv", "body_mass_g ~ bill_length_mm + year"
+    compileall.compile_dir(ROOT / "src", quiet=1)  # as pip does, and did for the peers
     script = (
         "import sys, pandas, statsmodels.formula.api as smf\n"
         "print(smf.ols(sys.argv[2], pandas.read_csv(sys.argv[1])).fit().summary())"

@@ -1,29 +1,36 @@
 """The `hooke` command. Each module adds commands, and imports statistics only to run one."""
 
+import gc
 import os
 import sys
 from importlib import import_module
 
-_COMMAND_MODULES = [
-    "linear",
-    "glm",
-    "curve",
-    "compare",
-    "select",
-    "mle",
-    "predict",
-    "bootstrap",
-    "everyday",
-    "significance",
-]
+_MODULES = {
+    "lm": "linear",
+    "glm": "glm",
+    "curve": "curve",
+    "orthogonal": "curve",
+    "mle": "mle",
+    "select": "select",
+    "compare": "compare",
+    "predict": "predict",
+    "bootstrap": "bootstrap",
+    "describe": "everyday",
+    "mean": "everyday",
+    "power": "everyday",
+    "bayes": "everyday",
+    "test": "significance",
+}
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # a short run is mostly imports, which make little garbage
     from hooke.cli.app import app
     from hooke.errors import HookeError
     from hooke.text import visible
 
-    for module in _COMMAND_MODULES:
+    asked = _MODULES.get("".join(sys.argv[1:2]))
+    for module in [asked] if asked else _MODULES.values():
         import_module(f"hooke.cli.{module}")
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -32,6 +39,7 @@ def main() -> None:
             app(prog_name="hooke")
         finally:
             sys.stdout.flush()
+            gc.freeze()  # spares a last collection of everything imported
     except HookeError as error:
         message = "\n".join(map(visible, str(error).split("\n")))
     except MemoryError:

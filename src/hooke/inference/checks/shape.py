@@ -27,6 +27,7 @@ _MATTERS = 0.02  # of the residual variation
 _MOST_FINDINGS = 4
 _TESTED_CURVES, _TESTED_PAIRS = 4, 6  # beyond these, a cheap pass picks which to test
 _MOST_SCREENED = 400
+_ROWS_SCREENED = 50_000  # in so many, what matters stands 30 standard errors out
 _MOST_PAIR_COLUMNS = 30
 _POWERS = (2, 3, 4)
 _BREAKS = np.linspace(-1.25, 1.25, 11)  # standard deviations from the mean
@@ -134,14 +135,18 @@ def _screened(
     ends = np.cumsum([predictor.width for predictor in predictors])
     place = {p: slice(end - p.width, end) for p, end in zip(predictors, ends, strict=True)}
 
+    step = max(model.data.tally.n_rows // _ROWS_SCREENED, 1) | 1
+
     def work(rows: Rows) -> tuple[Array, Array, Array | None]:
+        if step > 1:
+            rows = model.data.design.encode(rows.block[rows.block.numbers % step == 0])
         columns = np.concatenate([p.standardized(rows, model.data.design) for p in predictors])
         scored = columns * product_of(model.linearize(rows).scores(), rows.counts)
         products = np.dot(scored, columns.T) if pairs else None
         scored *= columns
         return scored.sum(axis=1), np.einsum("jm,jm->j", scored, columns), products
 
-    squares, cubes, products = model.data.reduce(work, width=2 * int(ends[-1]))
+    squares, cubes, products = model.data.reduce(work, width=2 * int(ends[-1]) // step)
     bending = squares**2 / 2 + cubes**2 / 6  # the variances of Hermite's polynomials
 
     def pull(candidate: _Candidate) -> float:

@@ -34,10 +34,17 @@ def written(tmp_path, **columns):
     return path
 
 
-@pytest.mark.parametrize("function", [plain, looped])
+def aliased(x, k, a):
+    doubled = k
+    doubled *= 2  # a number is not changed in place, as an array would be
+    return a * np.exp((k - doubled) * x)
+
+
+@pytest.mark.parametrize("function", [plain, looped, aliased])
 def test_a_function(function):
     fit = hk.curve(function, TEN)
     assert fit.terms == ["k", "a"]
+    assert ("exp" in fit.formula) == (function is plain)
     assert_allclose([fit.coef, fit.se], [COEF[::-1], SE[::-1]], rtol=2e-6)
     held = hk.curve(function, {"x": i, "v": Y, "z": e}, response="v", fixed={"k": COEF[1]})
     assert held.coef == pytest.approx(COEF[0], rel=1e-6)

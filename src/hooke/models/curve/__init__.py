@@ -126,7 +126,7 @@ def _of_function(
     left = name(response) if source.has(response) else parse_expression(response)
     given = {w: float(v) for w, v in defaults.items() if isinstance(v, Real) and not source.has(w)}
     found = {"start": given | options["start"], "arguments": tuple(words)}
-    if (expression := traced(function, words)) is not None:
+    if (expression := traced(function, words, list(filter(source.has, words)))) is not None:
         return found | {"formula": f"{left} ~ {expression}"}
     label = re.sub(r"\W", "", getattr(function, "__name__", "")) or "function"
     written = call(label, *map(name, words))

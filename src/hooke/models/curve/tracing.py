@@ -1,7 +1,7 @@
 """A Python function as a formula, found by calling it on symbols that record what is done."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from numbers import Real
 from typing import Any
@@ -11,6 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from hooke.errors import HookeError
 from hooke.formula.calculus import negative
+from hooke.formula.evaluate import numbers
 from hooke.formula.functions import FUNCTIONS
 from hooke.formula.grammar import parse_expression
 from hooke.formula.tree import Node, call, constant, name, substitute
@@ -85,10 +86,20 @@ def arguments_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter
     )
 
 
-def traced(function: Callable[..., Any], words: list[str]) -> Node | None:
-    """What the function computes from these arguments; None if a formula cannot say it."""
+def traced(function: Callable[..., Any], words: list[str], columns: Collection[str]) -> Node | None:
+    """What the function computes from these arguments; None if a formula cannot say it.
+
+    Symbols do not always behave as numbers do, so the formula is tried against the function.
+    """
+    grid = 0.5 + np.arange(1, 8 * len(words) + 1).reshape(-1, 8) * 0.618034 % 1
+    given = {
+        word: row if word in columns else row[0] for word, row in zip(words, grid, strict=True)
+    }
     try:
-        outcome = function(**{word: _Symbol(name(word)) for word in words})
-        return parse_expression(str(outcome.node)) if isinstance(outcome, _Symbol) else None
-    except Exception:  # a fault of the function's own shows again when it is called on numbers
+        node = parse_expression(str(function(**{w: _Symbol(name(w)) for w in words}).node))
+        with np.errstate(all="ignore"):
+            expected = np.array(numbers(node, given))
+            same = np.allclose(function(**given), expected, rtol=1e-9, atol=0, equal_nan=True)
+    except Exception:  # a fault of the function's own shows again when it is called on the data
         return None
+    return node if same else None

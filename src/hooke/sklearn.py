@@ -9,7 +9,6 @@ import numpy as np
 import hooke as hk
 from hooke.errors import HookeError, check_choice
 from hooke.formula.tree import quoted
-from hooke.inference.fit import Fit
 from hooke.inference.recipe import Recipe
 from hooke.models.catalogue import CLASSIFIERS, REGRESSIONS, WITH_FAMILY
 
@@ -35,7 +34,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         columns = [X[name] for name in X.columns] if framed else values.T
         return dict(zip(names, columns, strict=True)), y
 
-    def _fit(self, table: Any, y: Any, models: tuple[str, ...], **defaults: Any) -> Fit:
+    def _fit(self, table: Any, y: Any, models: tuple[str, ...], **defaults: Any) -> Any:
         model, options = self.model, dict(self.options or {})
         formula = self.formula or (model.formula if isinstance(model, Recipe) else "")
         right, response = formula.rpartition("~")[2] or ".", "y"
@@ -44,13 +43,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         while response in map(str.casefold, table):
             response += "_"
         formula, table = f"{quoted(response)} ~ {right.strip()}", table | {response: y}
-        fit: Fit
         if isinstance(model, Recipe):
-            fit = replace(model, formula=formula, **options).run(table)
-        else:
-            defaults = defaults if check_choice("model", model, models) in WITH_FAMILY else {}
-            fit = getattr(hk, model)(formula, table, **defaults | options)
-        return fit
+            return replace(model, formula=formula, **options).run(table)
+        defaults = defaults if check_choice("model", model, models) in WITH_FAMILY else {}
+        return getattr(hk, model)(formula, table, **defaults | options)
 
     def _new_table(self, X: Any) -> Any:
         check_is_fitted(self)

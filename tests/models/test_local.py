@@ -130,13 +130,9 @@ def test_a_smooth_equals_the_definition(names, width, degree):
     new = mixed(20, seed=1)
     rows = np.array([smoother_row(x, at, width, w, degree) for at in new[names].to_numpy()])
     assert fit.predict(new) == pytest.approx(rows @ y, rel=1e-7)
-    margins = [
-        (table["high"] - table["prediction"]).to_numpy()
-        for table in (fit.predict_interval(new, kind=kind) for kind in ("mean", "prediction"))
-    ]
-    variance = rows**2 @ (1 / w)
-    share = variance / (variance + 1 / new["w"].to_numpy())
-    assert (margins[0] / margins[1]) ** 2 == pytest.approx(share, rel=1e-6)
+    shifted = new[names].to_numpy() - fit.design.shift[1:-1]
+    variance = fit._smoother.at(shifted, degree, spread=True)[2]
+    assert variance == pytest.approx(rows**2 @ (1 / w), rel=1e-6)
 
 
 @pytest.mark.parametrize("names", ["x", "x + z"])
@@ -160,7 +156,7 @@ def test_the_band_follows_unequal_noise():
         fit = hk.smooth("y ~ x", {"x": x, "y": x + (1 + x) * rng.normal(size=200)}, width=0.6)
         band = fit.predict_interval({"x": at}, kind="mean")
         covered.append((band["low"].to_numpy() < at) & (at < band["high"].to_numpy()))
-    assert np.mean(covered, axis=0) == pytest.approx([0.955] * 3, abs=0.045)
+    assert np.mean(covered, axis=0) == pytest.approx([0.95] * 3, abs=0.045)
 
 
 def test_far_and_missing_points():

@@ -124,6 +124,24 @@ def test_what_changes_the_span_is_learned_in_each_fold(formula):
     )
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda d: hk.knn("y ~ t", d, k=4, freq="f"),
+        lambda d: hk.knn("g ~ x", d, k=1),
+        lambda d: hk.smooth("won ~ x + z", d, width=(1, 2)),
+        lambda d: hk.polynomial("y ~ log(w) + offset(z)", d, degrees=[3], weights="f"),
+        lambda d: hk.polynomial("y ~ x", d, degrees=[0]),
+    ],
+)
+def test_other_closed_forms_equal_the_plain_loop(make, monkeypatch):
+    fit = make(DATA[:30].with_columns(pl.when(pl.col("site") > 0).then(pl.col("t", "x", "w"))))
+    plan, rows = plan_folds(fit.data, "loo"), fit.data.gather()
+    plain = Refitter(fit, fit.data, plan, fit.recipe).held_out().predict(rows, plan.of(rows))
+    monkeypatch.setattr(refits, "MOST_REFITS", 0)
+    assert hk.cv(fit, folds="loo").predictions[rows.block.numbers] == pytest.approx(plain)
+
+
 def test_a_centred_response_scores_as_the_plain_one():
     centred, plain = (hk.cv(hk.lm(f"{y} ~ x", DATA)).scores for y in ("center(y)", "y"))
     assert centred == pytest.approx(plain)
@@ -178,6 +196,11 @@ def test_ordered_folds_see_only_the_past(formula, folds):
         held = result.fold == fold
         past = hk.lm(formula, DATA.filter(t < t[held].min()))
         assert result.predictions[held] == pytest.approx(past.predict(DATA.filter(held)))
+
+
+def test_any_values_serve_as_fold_labels():
+    fit, sign = hk.lm("y ~ x", DATA), np.where(DATA["z"] > 0, 1, -1)
+    assert hk.cv(fit, folds=sign).scores == hk.cv(fit, folds=sign > 0).scores
 
 
 def test_hold_out_and_repeats():
@@ -278,10 +301,13 @@ def test_bad_options(options, message):
 def test_what_cannot_be_cross_validated_says_why(tmp_path):
     with pytest.raises(hk.HookeError, match="makes none"):
         hk.cv(hk.mle("normal", e))
-    with pytest.raises(hk.HookeError, match="takes fits"):
+    with pytest.raises(hk.HookeError, match="takes single fits"):
         hk.cv(DATA)
     with pytest.raises(hk.HookeError, match="the limit is 5,000"):
         hk.cv(hk.glm("won ~ x", mixed(6_000)), folds="loo")
+    table = {"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [400, 100, 200, 300]}
+    with pytest.raises(hk.HookeError, match="one row for each observation"):
+        hk.cv(hk.glm("y ~ x", table, freq="n"))
     with pytest.raises(hk.HookeError, match="cannot be fitted without fold"):
         hk.cv(hk.knn("y ~ x", {"x": i, "y": ["a"] + ["b"] * 9}, k=1))
     hk.lm("y ~ x", DATA).save(tmp_path / "fit.json")

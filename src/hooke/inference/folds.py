@@ -27,7 +27,7 @@ from hooke.numeric.arrays import Array, Indices
 from hooke.numeric.matrix import Matrix
 
 # A count, "loo", a held-out fraction, or a label for each row of the source.
-FoldOption = int | float | str | Sequence[int]
+FoldOption = int | float | str | Sequence[int | None]
 
 ONE_OUT = "leave-one-out cross-validation"
 _MOST_KEYS = 1_000_000  # past this, chance alone balances the folds to well under 1%
@@ -35,7 +35,7 @@ _MOST_CELLS = 100_000_000
 
 
 def check_folds(folds: Any) -> FoldOption:
-    """The option in a form that a recipe can hold and save. Labels become codes, -1 if missing."""
+    """The option in a form that a recipe can hold and save. Labels become codes."""
     if isinstance(folds, Real) and not isinstance(folds, bool):
         if 0 < (number := float(folds)) < 1:
             return number
@@ -48,9 +48,7 @@ def check_folds(folds: Any) -> FoldOption:
             "or a fold label for each row."
         )
     column = from_mapping({"folds": folds}).gather(["folds"]).columns["folds"]
-    if isinstance(column, Labels) or not (column.dtype.kind == "i" and column.min(initial=0) == -1):
-        column = as_labels(column).codes
-    return tuple(column.tolist())
+    return tuple(None if code < 0 else code for code in as_labels(column).codes.tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -261,8 +259,7 @@ def plan_folds(
                 f"There are {len(folds):,} fold labels for {n_rows:,} rows. "
                 "Give one for each row of the data, incomplete rows included."
             )
-        codes = np.array(folds, dtype=np.float64)
-        keys = replace(keys, given=np.where(codes < 0, np.nan, codes))
+        keys = replace(keys, given=np.array(folds, dtype=np.float64))
     elif order is not None:
         if groups is not None:
             raise HookeError("Give groups= or order=, not both.")

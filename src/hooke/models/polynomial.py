@@ -15,6 +15,7 @@ from hooke import text
 from hooke.data.inputs import Data
 from hooke.errors import DataError, FormulaError
 from hooke.formula.design import Rows
+from hooke.formula.grammar import parse_expression
 from hooke.formula.model_data import ModelData
 from hooke.formula.screening import Weighting
 from hooke.formula.transforms import MAX_DEGREE
@@ -32,7 +33,7 @@ from hooke.inference.tuned import (
     method_of,
     pooled,
 )
-from hooke.models.linear import require_numeric_response
+from hooke.models.linear import LinearRecipe, require_numeric_response
 from hooke.numeric.arrays import EPSILON, Array
 from hooke.numeric.polynomials import GaussRule, orthonormal_columns, recurrence
 
@@ -130,7 +131,7 @@ def _inverse(factor: Array) -> Array:
     factor = factor[:-1, :-1]
     sound = np.abs(factor.diagonal()) > _LEAST_PIVOT * np.linalg.norm(factor, axis=0)
     size = int(np.logical_and.accumulate(sound).sum())
-    return np.linalg.inv(factor[:size, :size])
+    return np.linalg.inv(factor[:size, :size]).astype(np.float64)
 
 
 def _solutions(factor: Array) -> Array:
@@ -199,7 +200,9 @@ class PolynomialRecipe(TunedRecipe):
         factor = data.reduce(
             lambda rows: _triangle(_rooted(basis, rows)), _triangle, width=2 * len(basis.beta)
         )
-        degrees = np.array([d for d in self.degrees if d < len(_inverse(factor))], dtype=np.int64)
+        degrees: Any = np.array(
+            [d for d in self.degrees if d < len(_inverse(factor))], dtype=np.int64
+        )
         if not len(degrees):
             raise DataError(
                 f"{design.names[1]} has too few different values for degree {self.degrees[0]}. "
@@ -269,6 +272,13 @@ class PolynomialFit(TunedCoefFit):
     def predict_rows(self, rows: Rows) -> Array:
         fitted = np.dot(self.on_basis, self.basis.columns(rows)[:-1]) + self.design.shift[-1]
         return np.asarray(fitted if rows.offset is None else fitted + rows.offset)
+
+    def as_linear(self) -> LinearRecipe:
+        """The recipe for `lm` at this degree."""
+        terms = self.design.terms
+        basis = parse_expression(f"poly({terms.variables[0]}, {max(self.degree, 1)})")
+        formula = replace(terms, variables=(basis,)).formula(None if self.degree else [])
+        return LinearRecipe(formula=formula, weighting=self.recipe.weighting)
 
     def statistics(self) -> dict[str, Any]:
         table, df = self.candidates, self.tally.n - self.degree - 1

@@ -1,6 +1,7 @@
 """What neighbours and smooths share: standardized predictors, and rows that the fit keeps."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -102,7 +103,7 @@ def fold_errors(
         return losses(sample[plan.trains(fold, parts)], sample[parts == fold])
 
     summed = np.array(list(ordered_map(work, range(plan.count))))
-    return pooled(summed, np.bincount(parts, sample.weights)[: plan.count])
+    return pooled(summed, np.bincount(parts, sample.weights)[: plan.count].astype(np.float64))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,6 +136,10 @@ class LocalFit(TunedFit):
     def classes(self) -> tuple[str, ...] | None:
         """The response's levels, if it is a factor."""
         return self.design.response_levels
+
+    @abstractmethod
+    def left_out(self) -> Array | None:
+        """Each row's prediction by a refit without it, if that can be had without refitting."""
 
     def score_rows(self, rows: Rows, predicted: Array) -> dict[str, float]:
         if len(self.classes or ()) > 2:

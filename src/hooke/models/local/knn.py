@@ -100,7 +100,7 @@ class Neighbours:
         batches = by_batches(lambda some: self.around.means(points[some], ks)[0], np.arange(len(x)))
         return np.concatenate(list(batches), axis=1)
 
-    def own_losses(self, ks: Array) -> tuple[RowLosses, RowLosses]:
+    def own_losses(self, ks: Array) -> tuple[RowLosses, ...]:
         """Training and leave-one-out losses, from one search."""
         weights, counts = self.sample.weights, self.sample.counts
 
@@ -111,7 +111,7 @@ class Neighbours:
             )
 
         nearby = np.argsort(self.around.search.ranks()[self.around.site_of])
-        losses: tuple[RowLosses, RowLosses] = reduce(add, by_batches(work, nearby))
+        losses: tuple[RowLosses, ...] = reduce(add, by_batches(work, nearby))
         return losses
 
     def losses(self, other: Sample, ks: Array) -> Array:
@@ -138,6 +138,10 @@ class Neighbours:
         return self.around.points.shape[1] > 3 and self.remoteness() > _FAR
 
 
+def _prediction(means: Array) -> Array:
+    return np.asarray(means[0] if len(means) == 1 else means.argmax(axis=0), dtype=np.float64)
+
+
 def _squared(means: Array, targets: Array) -> Array:
     means -= targets
     return np.asarray(np.einsum("kcm,kcm->km", means, means))
@@ -155,7 +159,7 @@ class KnnRecipe(LocalRecipe):
             raise DataError(f"The response has more than the limit of {_MOST_CLASSES} classes.")
         rows = data.gather("knn")
         sample = Sample.of(design, rows)
-        ks = _USUAL_KS if self.k is None else np.array(self.k)
+        ks: Any = _USUAL_KS if self.k is None else np.array(self.k)
         if ks[0] > data.tally.n:
             raise DataError(
                 f"k is {ks[0]:,}, and there are only {data.tally.n:,.0f} rows. Lower k."
@@ -215,8 +219,16 @@ class KnnFit(LocalFit):
         return self.neighbours.means(features(self.design, rows)[0], self.k)
 
     def predict_rows(self, rows: Rows) -> Array:
-        means = self._means(rows)
-        return means[0] if len(means) == 1 else means.argmax(axis=0).astype(np.float64)
+        return _prediction(self._means(rows))
+
+    def left_out(self) -> Array | None:
+        if self.candidates.method or self.sample.x.shape[1] > 1:  # each refit has its own scales
+            return None
+        around, ks = self.neighbours.around, self.candidates.values
+        means = by_batches(
+            lambda some: around.own_means(some, ks)[1][0], np.arange(len(around.rows))
+        )
+        return _prediction(np.concatenate(list(means), axis=1))
 
     def _chances(self, source: Source) -> Iterator[Columns]:
         if (classes := self.classes) is None:

@@ -236,6 +236,11 @@ class SmoothFit(LocalFit):
     def _own_residuals(self) -> Array:
         return np.asarray(self.sample.y - self._smoother.own_values(self.recipe.degree))
 
+    def left_out(self) -> Array | None:
+        if self.candidates.method:
+            return None
+        return _bounded(self.design, self.sample.y - self._own_residuals[1])
+
     @lazy
     def _noise(self) -> _Smoother:
         """A smooth of r² / (1 - leverage), for one copy of a row of weight 1."""
@@ -246,6 +251,12 @@ class SmoothFit(LocalFit):
         squares = own**2 / slack * sample.weights / sample.counts
         noise = replace(sample, y=squares, weights=sample.counts)
         return _Smoother(noise, self.widths, _CHOOSING)
+
+    @lazy
+    def _flattening(self) -> _Smoother:
+        """A smooth of the residuals, which is about what the first smooth missed (twicing)."""
+        residuals = replace(self.sample, y=self._own_residuals[0])
+        return _Smoother(residuals, self.widths, _CHOOSING)
 
     def prediction_blocks(
         self, source: Source, kind: str | None, level: float | None
@@ -264,7 +275,7 @@ class SmoothFit(LocalFit):
         also = [weighting.weights] if kind == "prediction" and weighting.weights else []
         if also and not source.has(also[0]):
             raise DataError(f'The new data lacks {also[0]!r}. Add it, or ask for kind="mean".')
-        smoother, noise = self._smoother, self._noise
+        smoother, noise, flattening = self._smoother, self._noise, self._flattening
         least, most = self.sample.x.min(axis=0), self.sample.x.max(axis=0)
 
         def work(rows: Rows) -> Columns:
@@ -279,7 +290,8 @@ class SmoothFit(LocalFit):
                 with np.errstate(divide="ignore"):
                     variance += 1.0 if precision is None else 1 / precision
             df = df.clip(max=max(self.tally.n - 2, 1))
-            margin = critical_value(share, df) * np.sqrt(dispersion * variance)
+            bias = flattening.at(x, self.recipe.degree)[0]
+            margin = critical_value(share, df) * np.hypot(np.sqrt(dispersion * variance), bias)
             bounds = _bounded(self.design, np.array([values, values - margin, values + margin]))
             beyond = ((x < least) | (x > most)).any(axis=1) | (mass < 0.01)
             return dict(zip(("prediction", "low", "high"), bounds, strict=True)) | {
@@ -294,7 +306,7 @@ class SmoothFit(LocalFit):
         """prediction, low, high and extrapolated, for each row of `new`.
 
         kind: "prediction" for a new row's own response, or "mean" for the pointwise band. The band
-            follows the local noise, and does not allow for the flattening of sharp peaks.
+            follows the local noise, and widens where the smooth flattens a bend.
         """
         kind = kind or ("prediction" if self.classes is None else "mean")
         blocks = self.prediction_blocks(self.new_source(new), kind, level)

@@ -69,7 +69,7 @@ def compare(
         yardstick = Yardstick.of(data, fits if len(plain) == len(fits) else [])
         if loss is not None:
             check_choice("loss", loss, [n for n in yardstick.names if n != "certain_misses"])
-        plans = make_plans(data, yardstick, folds, repeats, groups, order, seed)
+        plans = make_plans(fits, data, yardstick, folds, repeats, groups, order, seed)
         n, refitters = data.tally.n_rows, []
         for fit, transformed in zip(fits, transforms, strict=True):
             own = fit if fit.tally.n_rows == n else fit.recipe.fit(data.source)
@@ -179,7 +179,10 @@ class Comparison(Result):
     def noise_floor(self) -> Estimate | None:
         """The mse that no model of these predictors can beat; None if the rows cannot tell."""
         columns = [name for fit in self.fits for name in fit.design.predictors]
-        return noise_floor(self.scored.data, tuple(dict.fromkeys(columns)), self.level)
+        if self.scored.yardstick.has_classes:
+            return None
+        least = min(self.scored.loss(entry, "mse").value for entry in self._ranking)
+        return noise_floor(self.scored.data, tuple(dict.fromkeys(columns)), self.level, least)
 
     def importance(self, fit: Fit | None = None, *, progress: bool | None = None) -> Importance:
         """How much the held-out loss rises without each predictor of `fit`, by default the best."""
@@ -248,7 +251,8 @@ class Comparison(Result):
         ]
         if (floor := self.noise_floor) is not None:
             value, low, high = (text.number(x, 3) for x in (floor.value, floor.low, floor.high))
-            lines.append(f"Noise floor: an mse of {value} ({low} to {high}). {floor.method}")
+            size = f"at most {value}" if np.isnan(floor.se) else f"{value} ({low} to {high})"
+            lines.append(f"Noise floor: an mse of {size}. {floor.method}")
         parts: list[text.Grid | text.Lines] = [
             text.Grid.of(table),
             text.Lines(lines),

@@ -24,6 +24,7 @@ from hooke.resampling.validation.scoring import Score, Scored, Yardstick, check_
 from hooke.resampling.validation.shortcuts import held_out
 
 _MOST_REPEATS = 1_000
+_CELLS_FOR_EACH_TERM = 10
 
 
 @remembered
@@ -48,12 +49,13 @@ def cv(
     data = check_predicts(fit, "cv").data
     with progress_option(progress):
         yardstick = Yardstick.of(data, [fit])
-        plans = make_plans(data, yardstick, folds, repeats, groups, order, seed)
+        plans = make_plans([fit], data, yardstick, folds, repeats, groups, order, seed)
         entry = [held_out(Refitter(fit, data, plan, fit.recipe)) for plan in plans]
         return CrossValidation(fit, Scored(data, plans, [entry], yardstick))
 
 
 def make_plans(
+    fits: Sequence[Fit],
     data: ModelData,
     yardstick: Yardstick,
     folds: Any,
@@ -69,6 +71,14 @@ def make_plans(
         plans.append(plan_folds(data, folds, seed=seed, repeat=repeat, **options))
         if repeats > 1 and (order is not None or hasattr(folds, "__len__")):
             raise HookeError("These folds are not random, so repeats= adds nothing. Leave it out.")
+    tally, width = data.tally, max(len(fit.design.names) for fit in fits)
+    tabulated = tally.n > 2 * tally.n_rows and tally.n_rows < _CELLS_FOR_EACH_TERM * width
+    if tabulated and stratify and not plans[0].keys.shared:
+        raise HookeError(
+            f"The data is a table of {tally.n_rows:,} counts. A row's copies are held out "
+            "together, and without them the rest would misstate that outcome's chance. "
+            "Give one row for each observation."
+        )
     return plans
 
 
@@ -82,9 +92,10 @@ def about_rows(scored: Scored) -> str:
         units = (
             f"the {text.counted(scored.df + 1, 'group' if scored.plans[0].keys.groups else 'fold')}"
         )
+    together = " A row's copies are held out together." * bool(scored.data.design.weighting.freq)
     return (
         f"Scores are pooled over {text.counted(scored.sums.n, 'held-out row')}. Standard errors "
-        f"come from the spread between {units}."
+        f"come from the spread between {units}.{together}"
     )
 
 

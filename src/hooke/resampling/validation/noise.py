@@ -1,6 +1,7 @@
 """The noise floor: the part of the mean squared error that no model of the predictors removes."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,32 +11,34 @@ from hooke.formula.design import Design, is_pair
 from hooke.formula.model_data import ModelData
 from hooke.formula.terms import Terms
 from hooke.formula.tree import name
-from hooke.inference.estimate import Estimate
+from hooke.inference.estimate import Estimate, critical_value
 from hooke.models.local.base import Sample
 from hooke.models.local.knn import Neighbours
 from hooke.numeric import random
 from hooke.numeric.arrays import Array, Indices
-from hooke.resampling.validation.baseline import has_classes
 
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 200
 _LEAST_ROWS, _NEIGHBOURS = 20, 5
+_FAR = 0.2  # with neighbours this share of a typical distance apart, signal passes for noise
 
 
-def noise_floor(data: ModelData, predictors: tuple[str, ...], level: float) -> Estimate | None:
-    """From replicates if most rows have one, else from near neighbours; None if neither serves.
+def noise_floor(
+    data: ModelData, predictors: tuple[str, ...], level: float, least: float
+) -> Estimate | None:
+    """From replicates if many rows have one, else from near neighbours; None if neither serves.
 
-    Large data is thinned at random first.
+    `least` is the best mse that a model reached. Large data is thinned at random first.
     """
     design, share = data.design, _MOST_ROWS / data.tally.n_rows
     response = design.terms.response
-    if has_classes(design) or response is None or is_pair(response):
+    if response is None or is_pair(response):
         return None
     if not 0 < len(predictors) <= _MOST_COLUMNS:
         return None
     key, source = random.stream(0, "noise"), data.source
     if share < 1:
         source = source.amended(
-            lambda b: b.recounted(1.0 * (random.uniform(key, b.numbers) < share))
+            lambda b: b.recounted(np.where(random.uniform(key, b.numbers) < share, 1.0, 0.0))
         )
     terms = Terms(response, tuple(map(name, predictors)), tuple(zip(range(len(predictors)))), True)
     try:
@@ -45,46 +48,36 @@ def noise_floor(data: ModelData, predictors: tuple[str, ...], level: float) -> E
     if len(own.design.names) > _MOST_COLUMNS:
         return None
     pieces = list(own.map(lambda rows: Sample.of(own.design, rows)))
-    found = _estimate(own.design, Sample.joined(pieces))
-    if found is None:
-        return None
-    value, se, df, method = found
-    estimate = Estimate.wald("noise floor", max(value, 0.0), se, df, level, method)
-    return Estimate(
-        estimate.name,
-        estimate.value,
-        se,
-        max(estimate.low, 0.0),
-        estimate.high,
-        level=level,
-        method=method,
-    )
+    return _estimate(own.design, Sample.joined(pieces), level, least)
 
 
-def _estimate(design: Design, sample: Sample) -> tuple[float, float, float, str] | None:
+def _estimate(design: Design, sample: Sample, level: float, least: float) -> Estimate | None:
     near = Neighbours(design, sample)
-    n, site_of = sample.counts.sum(), near.around.site_of
-    df = n - len(near.around.totals)
+    n, sites, dimensions = sample.counts.sum(), len(near.around.totals), near.around.points.shape[1]
     # Both estimate the variance at a precision of 1; the mse is that over the mean precision.
-    scale = n / sample.weights.sum()
+    scale, df = n / sample.weights.sum(), n - sites
     if df >= max(n / 4, 3):
-        value, se = _pure_error(sample, site_of, df)
-        return (
-            value * scale,
-            se * scale,
-            df,
-            f"From replicates, on {text.count(df)} degrees of freedom.",
-        )
-    if len(near.around.totals) < _LEAST_ROWS + near.around.points.shape[1]:
+        value, se = _pure_error(sample, near.around.site_of, df)
+        method = f"From replicates, on {text.count(df)} degrees of freedom."
+        return _bounded(value * scale, se * scale, df, level, method)
+    if sites < _LEAST_ROWS + dimensions:
         return None
-    far = near.are_far()
+    far = dimensions > 2 and near.remoteness() > _FAR
     values = _neighbour_differences(near, extrapolate=not far) * scale
     # A row's differences are shared with its neighbours', which about doubles the mean's variance.
     se = float(values.std(ddof=1) * math.sqrt(2 / len(values)))
     method = "From differences between near neighbours."
-    if far:
-        method = "An upper bound: with so many predictors, neighbouring rows are far apart."
-    return float(values.mean()), se, len(values) / 2, method
+    found = _bounded(float(values.mean()), se, len(values) / 2, level, method)
+    if not far:
+        return found
+    method = "That is only an upper bound: with so many predictors, no rows are near each other."
+    return replace(found, value=min(found.value, least), se=math.nan, low=0.0, method=method)
+
+
+def _bounded(value: float, se: float, df: float, level: float, method: str) -> Estimate:
+    value, margin = max(value, 0.0), float(critical_value(level, df)) * se
+    bounds = max(value - margin, 0.0), value + margin
+    return Estimate("noise floor", value, se, *bounds, level=level, method=method)
 
 
 def _pure_error(sample: Sample, site_of: Indices, df: float) -> tuple[float, float]:
@@ -112,7 +105,8 @@ def _neighbour_differences(near: Neighbours, extrapolate: bool) -> Array:
     residuals = (y - columns @ coef) / np.sqrt(precision)
     distances, found = Search(points).nearest(points, _NEIGHBOURS + 1)
     others = np.argsort(found == np.arange(size)[:, None], axis=1, kind="stable")[:, :-1]
-    distances, found = (np.take_along_axis(a, others, axis=1) for a in (distances, found))
+    distances = np.take_along_axis(distances, others, axis=1)
+    found = np.take_along_axis(found, others, axis=1)
     # The fit takes the linear part of a difference's noise, by its leverage.
     q = np.linalg.svd(columns, full_matrices=False)[0][:, :rank] / np.sqrt(precision)[:, None]
     taken = np.column_stack([np.sum((q - q[other]) ** 2, axis=1) for other in found.T])

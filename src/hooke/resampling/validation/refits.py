@@ -51,6 +51,10 @@ class HeldOut:
     design: Design | None = None  # that the rows must be encoded by, if it matters
     facts: Sequence[FoldFacts] = ()
 
+    @classmethod
+    def listed(cls, by_number: Array, facts: Sequence[FoldFacts] = ()) -> "HeldOut":
+        return cls(lambda rows, _: by_number[rows.block.numbers], None, facts)
+
 
 def findings(facts: Iterable[FoldFacts]) -> list[Finding]:
     facts, found = list(facts), []
@@ -175,7 +179,7 @@ class Refitter:
         done = watched("Folds", len(folds), spread(work, folds), lambda _: 1)
         for numbers, predicted, _ in done:
             by_number[numbers] = predicted
-        return HeldOut(lambda rows, _: by_number[rows.block.numbers], None, [d[2] for d in done])
+        return HeldOut.listed(by_number, [facts for _, _, facts in done])
 
     def _model(self, fold: int, training: Source) -> _FoldModel:
         try:
@@ -232,7 +236,7 @@ class Refitter:
         refit = recipe.fit(training, like)
         own, wanted = refit.design.response_levels or (), self.data.design.response_levels or ()
         if len(own) == 1 < len(wanted):
-            raise DataError(f"The rest all have the response {own[0]!r}. Get more of the others.")
+            raise DataError(f"The rest all have the response {min(own)!r}. Get more of the others.")
         restore = None if self.transformed is None else self.transformed.restorer(refit)
         return _Trained(refit, self.data.design, restore)
 

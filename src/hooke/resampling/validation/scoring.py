@@ -173,7 +173,7 @@ class Scored:
             assert self.sums.products is not None
             return self.sums.products, self.sums.n
         sums = self.sums.groups.merged()[1]
-        return sums.T @ sums, np.count_nonzero(sums[:, _WEIGHT])
+        return sums.T @ sums, int(np.count_nonzero(sums[:, _WEIGHT]))
 
     @property
     def df(self) -> float:
@@ -320,7 +320,8 @@ def _ranked(y: Array, chance: Array, weights: Array, exact: bool) -> GroupSums:
 def check_predicts(fit: object, verb: str) -> Fit:
     if not isinstance(fit, Fit):
         raise HookeError(
-            f'{verb} takes fits, such as hk.lm("y ~ x", data), not a {type(fit).__name__}.'
+            f'{verb} takes single fits, such as hk.lm("y ~ x", data), not a {type(fit).__name__}. '
+            "From fits by group, pick one, or put the group in the formula."
         )
     if fit.design.terms.response is None or fit.recipe.function == "mle":
         raise HookeError(

@@ -1,17 +1,20 @@
-"""Least squares without refitting: from each fold's cross-products, or from leverages.
+"""Held-out predictions without refitting: from each fold's cross-products, or in closed form.
 
 A fold for which that would not equal the plain loop goes to the plain loop.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from hooke.formula.design import Design, Rows
 from hooke.formula.model_data import ModelData
 from hooke.formula.tree import walk
-from hooke.inference.folds import Folds, fold_grams, grams_fit
+from hooke.inference.folds import Folds, fold_grams, grams_fit, source_rows
 from hooke.models.linear import LinearFit
+from hooke.models.local.base import LocalFit
+from hooke.models.polynomial import PolynomialFit
 from hooke.numeric.arrays import Array, Indices
 from hooke.numeric.matrix import Matrix, product_of
 from hooke.resampling.validation.refits import HeldOut, Refitter
@@ -27,10 +30,18 @@ Predictor = Callable[[Rows, Indices], Array]
 def held_out(refitter: Refitter) -> HeldOut:
     """The same as `refitter.held_out()`, faster where that is possible."""
     fit, plan = refitter.fit, refitter.plan
+    if plan.one_out and _is_plain(refitter) and not fit.design.constants:
+        if isinstance(fit, LocalFit) and (left_out := fit.left_out()) is not None:
+            by_number = np.full(source_rows(refitter.data), np.nan)
+            by_number[refitter.data.gather().block.numbers] = left_out
+            return HeldOut.listed(by_number)
+        if isinstance(fit, PolynomialFit) and not fit.candidates.method:
+            linear = fit.as_linear().fit(refitter.data.source)
+            return held_out(replace(refitter, fit=linear, recipe=linear.recipe))
     if not has_shortcut(refitter):
         return refitter.held_out()
     assert isinstance(fit, LinearFit)
-    data = own_data(refitter)
+    data = _own_data(refitter)
     predict, doubtful = (
         _by_leverage(fit, data, plan) if plan.one_out else _by_grams(fit, data, plan)
     )
@@ -48,15 +59,20 @@ def has_shortcut(refitter: Refitter) -> bool:
     fit, plan = refitter.fit, refitter.plan
     return (
         type(fit) is LinearFit
-        and refitter.recipe is fit.recipe
-        and refitter.transformed is None
-        and fit.design.response_levels in (None, refitter.data.design.response_levels)
+        and _is_plain(refitter)
         and _span_is_fixed(fit.design)
         and (plan.one_out or grams_fit(plan, len(fit.design.names) + 1))
     )
 
 
-def own_data(refitter: Refitter) -> ModelData:
+def _is_plain(refitter: Refitter) -> bool:
+    """Whether the fit's own recipe and response are the ones scored."""
+    fit = refitter.fit
+    same_levels = fit.design.response_levels in (None, refitter.data.design.response_levels)
+    return same_levels and refitter.recipe is fit.recipe and refitter.transformed is None
+
+
+def _own_data(refitter: Refitter) -> ModelData:
     data, design = refitter.data, refitter.fit.design
     return data if data.design is design else ModelData(design, data.source)
 
@@ -90,7 +106,7 @@ def _by_leverage(fit: LinearFit, data: ModelData, plan: Folds) -> tuple[Predicto
     """A row's held-out residual is its own over 1 - leverage. All its copies leave together."""
 
     def slack(rows: Rows) -> Array:
-        return 1 - np.asarray(product_of(fit.basis.variances(rows.x), rows.weights))
+        return np.asarray(1 - np.asarray(product_of(fit.basis.variances(rows.x), rows.weights)))
 
     def predict(rows: Rows, _: Indices) -> Array:
         return np.asarray(rows.y - fit.residuals(rows) / slack(rows).clip(min=least))
@@ -149,7 +165,7 @@ def held_out_without(refitter: Refitter, dropped: Sequence[Indices]) -> list[Hel
         return None
     if not (fit.basis.is_steady and fit.basis.kept.all() and fit.rss > 1e-6 * fit.tss):
         return None
-    grams, root = plan.training_sums(fold_grams(own_data(refitter), plan)), fit.basis.root
+    grams, root = plan.training_sums(fold_grams(_own_data(refitter), plan)), fit.basis.root
     whitened = fit.basis.whitened(grams[:, :-1, :-1])
     if np.linalg.eigvalsh(whitened).min() < _least_share(fit):
         return None

@@ -19,8 +19,7 @@ _ONE = np.uint64(1)
 _POISSON = (np.cumsum([1 / math.factorial(k) for k in range(18)]) / math.e * 2**53).astype(np.int64)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _wide_product(context: Any, left: Any, right: Any) -> Any:
+def _wide_product_code(context: Any, left: Any, right: Any) -> Any:
     """The high and low words of a 128-bit product.
 
     For random bits times n, the high word is uniform below n, to within n / 2⁶⁴ (Lemire, 2019),
@@ -35,6 +34,9 @@ def _wide_product(context: Any, left: Any, right: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, parts)
 
     return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), build
+
+
+_wide_product: Any = intrinsic(_wide_product_code)
 
 
 @compiled
@@ -118,8 +120,8 @@ def _poisson(chance: float, mean: float) -> float:
             low -= 1
             chance -= below
             if chance <= 0:
-                return low
-    return high if chance <= 0 else np.floor(mean)
+                return float(low)
+    return float(high if chance <= 0 else np.floor(mean))
 
 
 @compiled

@@ -42,10 +42,8 @@ def sandwich_errors(fit: ParametricFit, rows: Rows, units: Units, counts: Array 
         assert units.of_row is not None
         moves = _moves(fit, rows, units.of_row, units.size, rows.counts)
         weights = np.bincount(units.of_row, weights) / np.bincount(units.of_row, rows.counts)
-        strata = np.repeat(np.arange(len(units.bounds) - 1), np.diff(units.bounds))
+        strata = np.repeat(np.arange(units.n_strata), np.diff(units.bounds))
     else:
         moves = _moves(fit, rows, np.arange(rows.size), rows.size, None)
-    means = sums_by_code(strata, len(units.bounds) - 1, moves.T, weights) / np.bincount(
-        strata, weights
-    )
+    means = sums_by_code(strata, units.n_strata, moves.T, weights) / np.bincount(strata, weights)
     return np.asarray(np.sqrt(np.dot(weights, (moves - means.T[strata]) ** 2)))

@@ -31,7 +31,7 @@ from hooke.resampling.bootstrap.samplers import (
     Streamed,
     one_by_one,
 )
-from hooke.resampling.bootstrap.statistic import Mapper, collect
+from hooke.resampling.bootstrap.statistic import Mapper, collect, in_passes
 from hooke.resampling.bootstrap.units import JACKKNIFE_GROUPS, Influence, codes_of
 
 _USUAL_RESAMPLES, _USUAL_FOR_TUNED = 2_000, 500
@@ -44,7 +44,7 @@ def fit_experiment(
         raise HookeError("This fit has no rows to resample. Pass the data as mle(function, x).")
     target = _target(fit, function, at)
     plan, sampler = _sampler(fit, plan)
-    mapper: Mapper = map if sampler.streams else spread if function is None else in_turn  # type: ignore[assignment]
+    mapper: Mapper = map if sampler.streams else spread if function is None else in_turn
     refits, tuned = _Refits(fit, target, sampler, str(plan.scheme), mapper), fit.recipe.tuned
     units = sampler.units if isinstance(sampler, InMemory) else None
     return Experiment(
@@ -60,6 +60,7 @@ def fit_experiment(
         units=units.observations // units.block
         if units and plan.scheme != "parametric"
         else np.inf,
+        strata=units.n_strata if units else 1,
         selects=target.is_coef and tuned and getattr(fit.recipe, "mix", 1) > 0,
         scalar=function is not None and len(target.terms) == 1,
         notes=(*_notes(fit, refits.scheme), *target.notes),
@@ -108,7 +109,8 @@ def _sampler(fit: Fit, plan: Plan) -> tuple[Plan, Sampler]:
             data, base, rows, plan.units(rows.size, strata, clusters, rows.counts)
         )
     rows, origins = one_by_one(data, rows)
-    units = plan.units(rows.size, *(c if c is None else c[origins] for c in (strata, clusters)))
+    strata, clusters = (codes if codes is None else codes[origins] for codes in (strata, clusters))
+    units = plan.units(rows.size, strata, clusters)
     made = responses(fit, rows, str(plan.scheme), units)
     return plan, NewResponses(data, base, rows, units, responses=made)
 
@@ -119,6 +121,8 @@ def _notes(fit: Fit, scheme: str) -> Iterable[str]:
             "The choosing is done again on each resample. The intervals show how the estimates "
             "vary, and do not undo any shrinkage."
         )
+    if np.any(getattr(fit, "on_bound", False)):
+        yield "An estimate lies on a bound, where the bootstrap's intervals cannot be trusted."
     if fit.design.precision_rule is not None:
         yield "The estimated weights are the same in every resample."
     trusting = scheme in ("residual", "parametric") and fit.recipe.se == "auto"
@@ -183,7 +187,10 @@ class _Refits:
             return Outcome(values, faults)
 
         batch = sampler.batch(batched.preparation, batched.iterative)
-        return collect(at_once, keys, batch, self.mapper)
+        try:
+            return (in_passes if sampler.streams else collect)(at_once, keys, batch)
+        finally:
+            sampler.release()
 
     def errors(self, refit: Any, key: np.uint64 | None) -> Array:
         """Of the kind that the scheme assumes, for the fit itself or for the resample `key`."""

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from hooke.data.columns import missing
 from hooke.data.convert import is_from
 from hooke.data.inputs import as_source
 from hooke.data.memory import from_mapping
 from hooke.errors import DataError, HookeError
 from hooke.inference.samples import dropped_note
-from hooke.numeric.arrays import Indices
+from hooke.numeric.arrays import Indices, Mask
 from hooke.resampling.batches import in_turn
 from hooke.resampling.bootstrap.labelled import with_labels
 from hooke.resampling.bootstrap.of_samples import holds_samples, is_array
@@ -46,32 +47,36 @@ def _in_memory(data: Any) -> Any:
     )
 
 
-def _taken(table: Any, rows: Indices) -> Any:
-    if isinstance(table, Mapping):
-        return {key: values[rows] for key, values in table.items()}
-    if is_from("pandas", "DataFrame", table):
-        return table.take(rows).reset_index(drop=True)
-    return (
-        table.take(rows, axis=0)
-        if isinstance(table, np.ndarray)
-        else (table[rows] if is_from("polars", "DataFrame", table) else table.take(rows))
-    )
+def _is_pandas(data: Any) -> bool:
+    return is_from("pandas", "DataFrame", data) or is_from("pandas", "Series", data)
 
 
-def _complete(array: Any) -> Any:
-    if array.dtype.kind != "f":
-        return np.ones(len(array), dtype=bool)
-    return ~np.isnan(array).any(axis=tuple(range(1, array.ndim)))
+def _taken(data: Any, rows: Indices) -> Any:
+    """Some rows, as the same kind of thing."""
+    if isinstance(data, np.ndarray):
+        return data.take(rows, axis=0)
+    if isinstance(data, Mapping):
+        return {key: values[rows] for key, values in data.items()}
+    if _is_pandas(data):
+        return data.take(rows).reset_index(drop=True)
+    return data.take(rows) if hasattr(data, "take") else data[rows]
 
 
-def _as_array(values: Any) -> Any:
-    array = np.asarray(values)
+def _as_array(values: Any) -> tuple[Any, Mask]:
+    """An array, unless it is a series; and which of its rows are complete."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise DataError("The rows differ in length. Give separate samples as a tuple.") from None
     if not array.ndim:
         raise DataError(f"Give a list or array of values, not {values!r:.40}.")
-    if np.ma.is_masked(values) or (array.dtype == object and array.ndim == 1):
+    complete = np.ones(len(array), dtype=bool)
+    if array.ndim == 1 and (np.ma.is_masked(values) or array.dtype == object):
         column = from_mapping({"x": values}).gather(["x"]).columns["x"]
-        return column if isinstance(column, np.ndarray) else array
-    return array
+        array, complete = column if isinstance(column, np.ndarray) else array, ~missing(column)
+    elif array.dtype.kind == "f":
+        complete = np.asarray(~np.isnan(array).any(axis=tuple(range(1, array.ndim))))
+    return values if _is_pandas(values) or is_from("polars", "Series", values) else array, complete
 
 
 def function_experiment(
@@ -83,12 +88,12 @@ def function_experiment(
         raise HookeError('A function takes rows, not weights. Use scheme="rows".')
     apart, dropped, strata = False, 0, None
     if is_array(data):
-        held = list(map(_as_array, data if holds_samples(data) else [data]))
+        given = map(_as_array, data if holds_samples(data) else [data])
+        held, kept = map(list, zip(*given, strict=True))
         apart = _stand_apart(list(map(len, held)), paired, plan)
-        kept = list(map(_complete, held))
         kept = kept if apart else [np.all(kept, axis=0)] * len(held)
         dropped = sum(int(np.sum(~mask)) for mask in (kept if apart else kept[:1]))
-        held, used = [array[mask] for array, mask in zip(held, kept, strict=True)], kept[0]
+        held, used = list(map(_taken, held, map(np.flatnonzero, kept))), kept[0]
         source, lengths = as_source({"x": np.zeros(len(used))}), list(map(len, held))
     else:
         held = [_in_memory(data)]
@@ -136,9 +141,10 @@ def function_experiment(
         run=statistic.run,
         influence=statistic.jackknife,
         units=units.size // units.block,
+        strata=units.n_strata,
         scalar=len(terms) == 1,
         notes=dropped_note(dropped),
-        flavor="pandas" if type(data).__module__.startswith("pandas") else "polars",
+        flavor="pandas" if _is_pandas(held[0]) else "polars",
     )
 
 

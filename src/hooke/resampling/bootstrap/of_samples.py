@@ -33,7 +33,7 @@ from hooke.resampling.bootstrap.labelled import with_labels
 from hooke.resampling.bootstrap.plan import Plan, refuse_response_schemes
 from hooke.resampling.bootstrap.poisson import PoissonWeights, tallied_groups
 from hooke.resampling.bootstrap.result import Experiment, Outcome
-from hooke.resampling.bootstrap.statistic import Statistic, collect
+from hooke.resampling.bootstrap.statistic import Statistic, in_passes
 from hooke.resampling.bootstrap.units import (
     INFLUENCE_GROUPS,
     Resamples,
@@ -259,8 +259,9 @@ def _in_memory(
         about=units.about if together or codes or len(ends) == 1 else _about_samples(units.block),
         run=statistic.run,
         influence=statistic.jackknife,
-        errors=errors and (lambda: errors_of_means(everything)[0]),
+        errors=None if errors is None else lambda: errors_of_means(everything)[0],
         units=units.size // units.block,
+        strata=units.n_strata,
     )
 
 
@@ -320,7 +321,7 @@ def _streamed(
     def run(keys: Bits, errors: bool) -> Outcome:
         if errors:
             raise HookeError('Poisson weights give a statistic no studentized interval. Use "bca".')
-        return collect(replicates, keys, 500, map)
+        return in_passes(replicates, keys, 500)
 
     sums, tally, dropped = source.reduce(reader.columns, by_group)
     check_sizes([quantity.subject], [tally[1].sum()], 2)

@@ -51,7 +51,7 @@ def _residuals(fit: Fit, rows: Rows, roots: Array, leverage: bool) -> Array:
     residuals = (rows.y - fit.predict_rows(rows)) * roots
     training = np.dot(residuals, residuals) / np.dot(roots, roots)
     held_out = fit.candidates.held_out[fit.candidates.chosen]
-    used = np.count_nonzero(getattr(fit, "coef", ()))
+    used = int(np.count_nonzero(getattr(fit, "coef", ())))
     if not training > 1e-20 * held_out and held_out > 0:
         raise HookeError('The fit passes through every row, and leaves no residuals. Use "rows".')
     # The noise's variance is about the geometric mean of the training and held-out errors.
@@ -71,14 +71,15 @@ def responses(fit: Fit, rows: Rows, scheme: str, units: Units) -> Responses:
             f"scheme={scheme!r} has no meaning for this fit, whose response is not a curve plus "
             f"noise. Use 'rows'{' or ' + repr('parametric') if simulates else ''}."
         )
+    saturated = isinstance(fit, RegressionFit) and fit.df_residual <= 0
+    if saturated and not (scheme == "parametric" and getattr(fit, "dispersion_is_known", False)):
+        raise HookeError("The fit has as many coefficients as rows, so its noise is unknown.")
     fitted = fit.predict_rows(rows)
     roots = np.ones(rows.size) if rows.precision is None else np.sqrt(rows.precision)
     if scheme == "parametric":
         dispersion, prior = getattr(fit, "dispersion", 1.0), product_of(rows.precision, rows.trials)
         if isinstance(fit, TunedFit) and family.name == "gaussian":
             dispersion = float(np.mean(_residuals(fit, rows, roots, True) ** 2))
-        if np.isnan(dispersion):
-            raise HookeError("The fit has no residual degrees of freedom, so its noise is unknown.")
         return _simulated(lambda rng: family.simulate(rng, fitted, prior, dispersion))
     residuals = _residuals(fit, rows, roots, leverage=not units.clustered)
     if scheme == "wild":

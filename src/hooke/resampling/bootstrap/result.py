@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from hooke.resampling.bootstrap import intervals
 from hooke.resampling.bootstrap.intervals import INTERVALS, Interval
 from hooke.resampling.bootstrap.units import Influence
 
-_FEW_UNITS = 20
+_FEW_UNITS, _FEW_IN_STRATUM = 20, 10  # resampling m units shrinks their variance by 1 / m
 _MOST_SHOWN = 60
 
 
@@ -52,11 +52,11 @@ class Experiment:
     scheme: str
     about: str  # follows "2,000 resamples"
     usual_resamples: int
-    # From the resamples' keys, and whether errors are wanted. Those of the estimates come beside.
-    run: Callable[[Any, bool], Outcome]
+    run: Callable[[Any, bool], Outcome]  # from the keys, and whether errors are wanted
     influence: Callable[[], Influence] | None  # None for a tuned fit, which has no smooth influence
     errors: Callable[[], Array] | None = None  # of the estimates; None takes the replicates' spread
     units: float = math.inf  # how many independent things the data has
+    strata: int = 1
     selects: bool = False  # a coefficient of zero means that its term was not chosen
     scalar: bool = False
     notes: Sequence[str] = ()
@@ -89,6 +89,11 @@ class Bootstrap(Result):
         if np.count_nonzero(~np.isnan(values).all(axis=1)) < 2:
             raise FitError(f"The resamples all failed. {self._causes()}")
         self._rows(self.level, self.interval)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For another process: the replicates and what is known of them, without the data."""
+        closures = {k: _left_behind for k, v in vars(self.experiment).items() if callable(v)}
+        return vars(self) | {"experiment": replace(self.experiment, **cast(Any, closures))}
 
     @property
     def terms(self) -> list[str]:
@@ -137,10 +142,10 @@ class Bootstrap(Result):
     def _row(self, index: int, level: float, kind: str) -> _Row:
         estimate, column = float(self.estimates[index]), self.outcome.values[:, index]
         ordered = np.sort(column[~np.isnan(column)])
-        if len(ordered) < 2 or math.isnan(estimate):
+        if len(ordered) < 2 or not math.isfinite(estimate):
             return _Row(math.nan, math.nan, Interval(math.nan, math.nan), False, len(ordered), 0.0)
         finite, bias, se = ordered[np.isfinite(ordered)], math.nan, math.nan
-        if len(finite) > 1 and math.isfinite(estimate):
+        if len(finite) > 1:
             gaps = finite - estimate
             scale = float(np.abs(gaps).max()) or 1.0  # so that no square overflows
             bias, se = float(gaps.mean()), float((gaps / scale).std(ddof=1)) * scale
@@ -172,7 +177,7 @@ class Bootstrap(Result):
 
     def columns(self, level: float | None = None, interval: str | None = None) -> Table:
         rows, kind = self._rows(level, interval), check_interval(interval or self.interval)
-        table = {
+        table: dict[str, Any] = {
             "term": self.terms,
             "estimate": self.estimates,
             "bias": np.array([row.bias for row in rows]),
@@ -291,7 +296,13 @@ class Bootstrap(Result):
                 f"intervals rest on the others, so they may be too narrow. {self._causes()}"
             )
             found.append(Finding("failed_resamples", message))
-        if (infinite := np.isinf(self.outcome.values)).any():
+        if (unbounded := np.isinf(self.estimates)).any():
+            message = (
+                f"The estimate of {self._where(unbounded)} is infinite, so it has no bootstrap "
+                "interval. If a fit's outcomes are separated, use its own table, or firth=True."
+            )
+            found.append(Finding("infinite_estimate", message))
+        if (infinite := np.isinf(self.outcome.values) & ~unbounded).any():
             message = (
                 f"{infinite.any(axis=1).sum():,} of {total:,} resamples gave an infinite value for "
                 f"{self._where(infinite.any(axis=0))}. The intervals count them; the bias and "
@@ -310,10 +321,12 @@ class Bootstrap(Result):
                 "extreme or with few distinct values. The interval may be far too narrow."
             )
             found.append(Finding("tied_replicates", message))
-        if self.experiment.units < _FEW_UNITS and self.interval != "studentized":
+        units, strata = self.experiment.units, self.experiment.strata
+        if units < max(_FEW_UNITS, _FEW_IN_STRATUM * strata) and self.interval != "studentized":
+            within = f" in {strata:,} strata or samples" if strata > 1 else ""
             message = (
-                f"The data has only {self.experiment.units:,.0f} independent units, and with so "
-                "few, bootstrap intervals tend to be too narrow."
+                f"The data has only {units:,.0f} independent units{within}, and with so few, "
+                "bootstrap intervals tend to be too narrow."
             )
             found.append(Finding("small_sample", message))
         return found
@@ -335,8 +348,12 @@ class Bootstrap(Result):
             rows[-1] += [f"{table['chosen'][j]:.0%}"] if "chosen" in table else []
         header += ["resamples"] * bool(self._n_failed) + ["chosen"] * ("chosen" in table)
         found = text.Lines([finding.line() for finding in self.checks()], "Checks found:")
-        parts = [text.Grid(header, rows), text.Lines(notes), found]
-        return text.Summary(f"Bootstrap of {self.experiment.subject}", parts)
+        title = f"Bootstrap of {self.experiment.subject}"
+        return text.Summary(title, [text.Grid(header, rows), text.Lines(notes), found])
+
+
+def _left_behind(*_: Any) -> Any:
+    raise HookeError("This copy has no data. Ask hk.bootstrap itself for this kind of interval.")
 
 
 def check_interval(interval: object) -> str:

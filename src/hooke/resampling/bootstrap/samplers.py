@@ -65,6 +65,9 @@ class Sampler(ABC):
     @abstractmethod
     def sweep(self, keys: Bits, preparation: Preparation) -> Sweep: ...
 
+    def release(self) -> None:  # noqa: B027 - only some keep anything
+        """Let go of what sweeps have kept."""
+
     @abstractmethod
     def batch(self, preparation: Preparation, iterative: bool) -> float:
         """How many resamples to sweep at once."""
@@ -106,6 +109,9 @@ class InMemory(Sampler):
     def batch(self, preparation: Preparation, iterative: bool) -> float:
         cells = (32_000 if iterative else 125_000) / min(self.rows.size, _CHUNK_ROWS)
         return min(cells, _BATCH_BYTES / self.cost, 2_000_000 / preparation.width)
+
+    def release(self) -> None:
+        self._kept.clear()
 
     @property
     def cost(self) -> int:

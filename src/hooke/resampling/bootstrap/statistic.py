@@ -32,6 +32,11 @@ def collect(
     return Outcome.joined(watched("Bootstrap", len(items), outcomes, lambda o: len(o.values)))
 
 
+def in_passes(work: Callable[[Bits], Outcome], keys: Bits, batch: float) -> Outcome:
+    """`collect` for batches that are long passes, and so show their own progress."""
+    return Outcome.joined(list(map(work, in_batches(keys, batch))))
+
+
 @dataclass(frozen=True, eq=False)
 class Statistic:
     units: Units

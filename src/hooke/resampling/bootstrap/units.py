@@ -91,7 +91,7 @@ class Units:
                 places = np.argsort(np.argsort(strata, kind="stable"))
                 of_row = places if clusters is None else places[clusters]
         units = cls(of_row, np.unique(bounds), clusters is not None, freq=freq)
-        if units.observations <= len(units.bounds) - 1:
+        if units.observations <= units.n_strata:
             noun = "row" if clusters is None else "cluster"
             raise DataError(
                 f"There is only one {noun}{'' if strata is None else ' in each stratum'}, so every "
@@ -115,6 +115,10 @@ class Units:
         return int(self.bounds[-1])
 
     @property
+    def n_strata(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
     def n_rows(self) -> int:
         return self.size if self.of_row is None else len(self.of_row)
 
@@ -128,7 +132,7 @@ class Units:
         drawn = f"the {text.counted(self.observations, 'cluster' if self.clustered else 'row')}"
         if self.block > 1:
             drawn += f" in moving blocks of {self.block:,}"
-        strata = len(self.bounds) - 1
+        strata = self.n_strata
         return f"of {drawn}" + (f", within {strata:,} strata" if strata > 1 else "")
 
     @property
@@ -141,7 +145,7 @@ class Units:
     @lazy
     def strata(self) -> Indices:
         """Each row's stratum."""
-        of_unit = np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
+        of_unit = np.repeat(np.arange(self.n_strata), np.diff(self.bounds))
         return of_unit if self.of_row is None else of_unit[self.of_row]
 
     # Resamples
@@ -179,7 +183,7 @@ class Units:
             return order[drawn[self.of_row]]
         lengths = sizes[drawn]
         ends = np.cumsum(lengths)
-        return order[np.arange(ends[-1]) + np.repeat(starts[drawn] - ends + lengths, lengths)]
+        return order.take(np.arange(ends[-1]) + np.repeat(starts[drawn] - ends + lengths, lengths))
 
     @lazy
     def _members(self) -> tuple[Indices, Indices, Indices]:
@@ -239,7 +243,7 @@ class Units:
 
     def without(self, groups: Groups, some: Indices) -> Counts:
         """The counts that leave out each of some groups: a cluster whole, a row by one copy."""
-        kept = (groups.of_row != some[:, None]).view(np.uint8)
+        kept: Counts = (groups.of_row != some[:, None]).view(np.uint8)
         if self.freq is None:
             return kept
         return kept * self.freq if self.clustered else self.freq - 1 + kept

@@ -215,7 +215,7 @@ def _signed(named: Named) -> Builder:
         if named.name not in ("mean", "t"):
             on = named.on(np.append(gaps, -gaps))
             return lambda flips: on(np.hstack([1 - flips, flips]))
-        n, total, squares = np.float64(len(gaps)), gaps.sum(), np.dot(gaps, gaps)
+        n, total, squares = np.array(float(len(gaps))), gaps.sum(), np.dot(gaps, gaps)
 
         @np.errstate(all="ignore")
         def mean_or_t(flips: Indices) -> Array:

@@ -54,7 +54,7 @@ def term_problem(fit: Fit, term: str | None, mu: float) -> Problem:
 
     rows = fit.data.gather("A permutation test")
     roots = np.ones(rows.size) if rows.precision is None else np.sqrt(rows.precision)
-    copies = np.arange(rows.size)
+    copies: Indices = np.arange(rows.size)
     copies = copies if rows.counts is None else repeated(copies, rows.counts)
     # Orthonormal columns, of which the first span what the term adds to the others.
     rotation, triangle = np.linalg.qr(contrasts.T, mode="complete")

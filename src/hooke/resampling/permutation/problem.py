@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,10 @@ _ROUNDINGS = 16  # how many units in the last place count as rounding
 class PermutationTest(TestResult):
     replicates: Array  # the statistic of each arrangement
     exact: bool  # whether those are all the arrangements
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The interval's closure cannot go to another process, so the interval goes."""
+        return vars(self) | {"effect": self.estimate}
 
 
 @dataclass(frozen=True)
@@ -109,7 +114,9 @@ class Problem:
                 "as extreme as the data, so the p-value errs on the large side."
             )
             findings += (Finding("failed_resamples", message),)
-        shift = self.shift
+        effect = None
+        if self.shift is not None:
+            effect = partial(_inverted, self.shift, reference, null, tie, alternative, level, p)
         return PermutationTest(
             method=f"{'Exact' if reference.exact else 'Monte Carlo'} {self.method}",
             null=self.null,
@@ -118,8 +125,7 @@ class Problem:
             p_value=p,
             alternative=alternative if self.two_sided else None,
             monte_carlo_error=error,
-            effect=shift
-            and (lambda: _inverted(shift, reference, null, tie, alternative, level, p)),
+            effect=effect,
             under_null=NullDistribution(null),
             details={**self.details, "exact": reference.exact, "resamples": len(null)},
             notes=(*notes, *self.notes),

@@ -1,6 +1,7 @@
 """Trees as one list of NumPy calls, in which a shared subexpression is worked out once."""
 
 from collections.abc import Callable, Sequence
+from operator import add, mul, neg, sub, truediv
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ from hooke.errors import FormulaError
 from hooke.formula.evaluate import ARITHMETIC, TESTS, function_called, numbers, plain_arguments
 from hooke.formula.tree import Node, name
 
+# On NumPy's scalars these are several times faster than its functions.
+_OPERATORS: dict[str, Callable[..., Any]] = {"neg": neg, "*": mul, "/": truediv}
+
 
 class Program:
-    """Its inputs are numbers or arrays that broadcast. Call it under np.errstate(all="ignore")."""
+    """Its inputs are NumPy floats or arrays that broadcast. Call under np.errstate."""
 
     def __init__(self, inputs: Sequence[str], outputs: Sequence[Node]) -> None:
         self._slots = {name(word): slot for slot, word in enumerate(inputs)}
@@ -29,7 +33,10 @@ class Program:
     def __call__(self, *inputs: Any) -> list[Any]:
         values = [*inputs, *self._constants]
         for apply, operands, slot, spent in self._steps:
-            values[slot] = apply(*[values[operand] for operand in operands])
+            if len(operands) == 2:  # the usual case, spelt out for speed
+                values[slot] = apply(values[operands[0]], values[operands[1]])
+            else:
+                values[slot] = apply(*map(values.__getitem__, operands))
             for operand in spent:
                 values[operand] = None
         return [values[slot] for slot in self._outputs]
@@ -52,9 +59,9 @@ def _operation(node: Node) -> tuple[Callable[..., Any], Sequence[Node]]:
     op, args, _ = node
     if op == "+":
         left, right = args[0] if len(args) == 2 else Node("+", args[:-1]), args[-1]
-        return (np.subtract, (left, *right.args)) if right.op == "neg" else (np.add, (left, right))
+        return (sub, (left, *right.args)) if right.op == "neg" else (add, (left, right))
     if op in ARITHMETIC:
-        return ARITHMETIC[op], args
+        return _OPERATORS.get(op, ARITHMETIC[op]), args
     if op == "call":
         return function_called(node).apply, plain_arguments(node)
     if op in TESTS:

@@ -46,7 +46,7 @@ class Point(NamedTuple):
     triangle: Array  # of the weighted Jacobian, and then the weighted residuals
     norms: Array  # of those columns
     rss: float  # infinite where the curve or its slope is not finite
-    newton: Array | None = None  # the step without bounds, if the Jacobian is well conditioned
+    inverse: Array | None = None  # of the triangle, if that is well conditioned
 
     @property
     def scales(self) -> Array:
@@ -79,7 +79,7 @@ class Solver:
 
     def at(self, values: Array, near: Point | None = None) -> Point:
         """Cross-products are several times faster than QR, so they serve wherever they are safe."""
-        if near is None or near.newton is not None:
+        if near is None or near.inverse is not None:
             gram = self.run(values, _gram, np.add)
             squares = gram.diagonal()
             sizes = squares.tolist()
@@ -87,9 +87,8 @@ class Solver:
                 with suppress(np.linalg.LinAlgError):
                     triangle = np.linalg.cholesky(gram).T
                     inverse = np.linalg.inv(triangle)
-                    if sum((squares @ inverse**2).tolist()) < _SOUND**2:
-                        newton = inverse[:-1, -1] / -inverse[-1, -1]
-                        return Point(values, triangle, np.sqrt(squares), sizes[-1], newton)
+                    if sum(np.dot(squares, inverse * inverse).tolist()) < _SOUND**2:
+                        return Point(values, triangle, np.sqrt(squares), sizes[-1], inverse)
         triangle = self.run(values, _triangle, _merged)
         norms = np.hypot.reduce(triangle, axis=0)
         return Point(values, triangle, norms, norms[-1] ** 2 if norms.max() < 1e290 else math.inf)
@@ -111,7 +110,8 @@ class Solver:
             step = newton
             if radius < math.inf and self._length(step, scales) > radius:
                 step = self._step(point, self.low < self.high, scales, radius)
-            hoped = point.rss - point.rss_after(step)
+            plain = step is newton and not self._bounded
+            hoped = offset**2 if plain else point.rss - point.rss_after(step)
             trial = self.at(self._moved(point, step), point)
             blurred = abs(hoped) <= 4 * math.sqrt(point.rss) * rounding
             if not blurred and point.rss - trial.rss < 0.5 * hoped:
@@ -165,7 +165,7 @@ class Solver:
 
     def _rounding(self, point: Point) -> float:
         """About the norm of the residuals' rounding errors."""
-        return EPSILON * (self.size + float(np.abs(point.values) @ point.norms[:-1]))
+        return EPSILON * (self.size + sum(map(abs, (point.values * point.norms[:-1]).tolist())))
 
     def _is_exact(self, point: Point) -> bool:
         return math.sqrt(point.rss) <= min(8 * self._rounding(point), 1e-7 * self.size)
@@ -177,10 +177,12 @@ class Solver:
 
     def _newton(self, point: Point) -> tuple[Array, float]:
         """The undamped step, and the norm of the change that it makes to the fitted values."""
-        step = point.newton
-        if step is None or (self._bounded and not self._allows(point.values + step)):
-            step = self._step(point, self.low < self.high)
-        return step, math.hypot(*(point.triangle[:, :-1] @ step).tolist())
+        if point.inverse is not None:
+            step = point.inverse[:-1, -1] / -point.inverse[-1, -1]
+            if not self._bounded or self._allows(point.values + step):
+                return step, math.hypot(*point.triangle[:-1, -1].tolist())
+        step = self._step(point, self.low < self.high)
+        return step, math.hypot(*(point.triangle[:, :-1] @ step))
 
     def _allows(self, values: Array) -> bool:
         return bool(np.all((self.low < values) & (values < self.high)))

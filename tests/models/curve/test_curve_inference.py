@@ -1,5 +1,7 @@
 """Errors, intervals and tests of curves, against R and the worked answers."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -95,6 +97,7 @@ def test_a_parameter_on_its_bound(name, bound):
     assert f"{name} is on its upper bound" in said(fit)
     assert fit[name].value == fit[name].high == bound
     assert np.isnan(fit[name].se)
+    assert all(int(share) <= 100 for share in re.findall(r"for (\d+)% of the residual", said(fit)))
     assert fit.rss == pytest.approx(held.rss, rel=1e-10)
     assert held.derive("a * k").value == pytest.approx(fit.coef.prod())
 

@@ -167,23 +167,27 @@ class _Added:
         self.columns = lambda rows: np.concatenate([c.columns(rows, design) for c in candidates])
         columns = self.columns
 
-        def work(rows: Rows) -> tuple[Array, Array, Array, Array]:
+        def work(rows: Rows) -> tuple[Array, Array, Array, Array, Array]:
             local, added = model.linearize(rows), columns(rows)
             weights = product_of(local.weights, rows.counts)
             weighted = added if weights is None else added * weights
             squares = np.asarray(product_of(local.residuals**2, rows.counts))
+            x, scores = basis.steady(local.x), np.asarray(product_of(local.scores(), rows.counts))
             return (
-                basis.steady(local.x).t_times(weighted),
+                x.t_times(weighted),
+                x.t_times(scores),
                 np.dot(weighted, added.T),
-                np.dot(added, np.asarray(product_of(local.scores(), rows.counts))),
+                np.dot(added, scores),
                 np.array([squares.sum(), rows.size if weights is None else weights.sum()]),
             )
 
-        crossed, gram, self.scores, sums = model.data.reduce(
+        crossed, pull, gram, scores, sums = model.data.reduce(
             work, width=basis.width + int(ends[-1])
         )
         self.rss, self.total_weight = sums
         self.fitted = basis.steady_root.T @ crossed  # the columns' part within the model, as θ
+        # The residuals have a part within the model only if a parameter is held by its bound.
+        self.scores = scores - self.fitted.T @ (basis.steady_root.T @ pull)
         self.sizes, self.gram = gram.diagonal(), gram - self.fitted.T @ self.fitted
 
     def _fresh(

@@ -1,5 +1,7 @@
 """Which parameters the data determine, from the Jacobian at the optimum."""
 
+import math
+
 import numpy as np
 
 from hooke import text
@@ -15,6 +17,9 @@ _INVOLVED = 1e-5  # the least share that a parameter has in a direction which ch
 
 def basis_at(point: Point, tolerance: float) -> Basis:
     """`kept` is false for every parameter that has a part in a dependence."""
+    if point.inverse is not None:
+        root = point.inverse[:-1, :-1]
+        return Basis.of_root(root, math.sqrt(sum(np.dot(point.norms[:-1] ** 2, root**2).tolist())))
     scales = point.scales[:, None]
     _, singular, right = np.linalg.svd(point.triangle[:-1, :-1] / scales.T)
     rank = np.count_nonzero(singular > tolerance * max(singular[0], 1.0))
@@ -34,7 +39,7 @@ def without_rounding(point: Point, solver: Solver) -> Point:
     shares = np.linspace(1e-9, 2e-9, len(point.values)) * solver.linear
     moved = solver.at(point.values + shares * solver.size / point.scales)
     real = np.append(moved.norms[:-1] < 100 * point.norms[:-1], True)
-    return point._replace(triangle=point.triangle * real, norms=point.norms * real)
+    return Point(point.values, point.triangle * real, point.norms * real, point.rss)
 
 
 def weakest(point: Point) -> Mask:

@@ -81,10 +81,11 @@ class Law(ABC):
         for first in range(0, len(points.y), _PIECE):
             rows = slice(first, first + _PIECE)
             curve, *slopes = self.with_slopes([x[rows] for x in points.inputs], values, "all")
+            part = columns[:, rows]
             for row, slope in enumerate(slopes):
-                columns[row, rows] = slope
-            np.subtract(points.y[rows], curve, out=columns[-1, rows])
-        if math.isnan(columns.min(initial=0.0)):
+                part[row] = slope
+            np.subtract(points.y[rows], curve, out=part[-1])
+        if math.isnan(np.minimum.reduce(columns, None, initial=0.0)):
             # Where the curve itself has a value, 0 × inf is a limit such as dose 0, and is flat.
             columns[:-1][np.isnan(columns[:-1]) & np.isfinite(columns[-1])] = 0.0
         return columns

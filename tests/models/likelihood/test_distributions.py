@@ -176,6 +176,10 @@ def test_each_row_may_have_its_own_trials():
     assert_allclose([fit.coef[0], fit.se[0]], [0.35, math.sqrt(0.35 * 0.65 / 40)], rtol=1e-7)
 
 
+def test_an_interval_that_meets_a_spike_runs_to_the_bound():
+    assert hk.mle("t", [0.3, 1.1, 0.9, 2.2])["df"].low == 0
+
+
 def test_a_kink_is_still_a_maximum():
     x = DATA["heavy"][:39]
     fit = hk.mle(stats.laplace, x)
@@ -211,8 +215,10 @@ def test_robust_errors_are_the_sandwich():
         ("poisson", [1, 2.5], {}, "whole number.* row 2"),
         ("geometric", [0, 1], {}, "add 1"),
         ("normal", [3, 3, 3], {}, "only the value 3"),
-        ("normal", [3, 3], {"fixed": {"mean": 3}}, "cannot determine sd"),
-        ("exponential", [0, 0], {}, "cannot determine rate"),
+        ("normal", [3, 3], {"fixed": {"mean": 3}}, "unbounded.* sd nears 0"),
+        ("exponential", [0, 0], {}, "unbounded.* rate nears inf"),
+        ("negative_binomial", [0, 0], {}, "only the value 0"),
+        ("t", [5, 5, 5, 5, 5, 5, 1, 9], {}, "unbounded.* scale nears 0"),
         ("normal", [], {}, "no rows"),
         ("normal", [np.nan, np.nan], {}, "No row is complete"),
         ("normal", [1, np.inf], {}, "infinite"),

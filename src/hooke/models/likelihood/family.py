@@ -37,6 +37,7 @@ class Family:
     summarized: Callable[..., Any] | None = None  # (moments, *theta) -> mean log-likelihood
     information: Callable[..., Any] | None = None  # of one value, given where `start` is exact
     slopes: Callable[[Piece, Array], Slopes] | None = None
+    floors: Callable[[Observations], Sequence[float]] | None = None  # as for a Surface
     slopes_censor: bool = False  # `slopes` allows for censored values
     # (parameters, moments, fixed) -> the parameters, bounded so that every value stays possible
     edges: Callable[..., Sequence[Parameter]] = _unchanged

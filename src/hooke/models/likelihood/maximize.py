@@ -95,7 +95,7 @@ def _climb(section: Section, frame: Array | None, released: Mask) -> Optimum | A
     u = section.working(section.theta)
     value = 0.0 if section.is_analytic and len(u) else surface.at(section.theta)
     if value == math.inf:
-        raise unbounded(surface, section.theta)
+        raise _unbounded(surface, section.theta)
     if not len(u) or value == -math.inf:
         return Optimum(section.theta, value, moving, np.empty((0, 0)))
     if frame is None:
@@ -129,6 +129,10 @@ def _climb(section: Section, frame: Array | None, released: Mask) -> Optimum | A
                 break
             there = _curvature(section, u + step, frame, here.value)
         u, here = u + step, there
+        if surface.floors is not None:
+            theta = section.natural(u)
+            if (sunk := moving & (theta < surface.floors)).any():
+                raise _unbounded(surface, np.where(sunk, 0.0, theta))
         strides = np.sign(step) * (np.abs(step) > 0.3) * section.bounded
         heading = np.where(strides * heading > 0, heading + strides, strides)
         for axis in np.flatnonzero((np.abs(heading) >= 4) & ~released[section.places]).tolist():
@@ -193,7 +197,7 @@ def _simplex(section: Section, u: Array) -> tuple[Array, float]:
     return u, value
 
 
-def unbounded(surface: Surface, theta: Array) -> Unbounded:
+def _unbounded(surface: Surface, theta: Array) -> Unbounded:
     pairs = list(zip(surface.parameters, theta, strict=True))
     edges = [f"{p.name} nears {value:.6g}" for p, value in pairs if value in p.bounds]
     place = listing(edges or [f"{p.name} nears {value:.6g}" for p, value in pairs])
@@ -210,6 +214,8 @@ def covariance_root(surface: Surface, optimum: Optimum) -> Array:
         frame = optimum.frame
         if frame is None:
             u = section.working(optimum.theta)
+            if (far := section.bounded & (np.abs(u) > 350)).any():  # as far as floats reach
+                raise _unbounded(surface, section.natural(np.where(far, u * np.inf, u)))
             nearby = np.diag(1e-7 * np.abs(u) + 1e-12)
             if not np.isfinite(section.values(np.vstack([u + nearby, u - nearby]))).all():
                 raise _at_an_edge(section)

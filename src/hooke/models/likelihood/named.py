@@ -167,6 +167,8 @@ _FAMILIES = [
             special.stdtr(df, (location - x) / scale)
         ),
         slopes=densities.student_slopes,
+        # With few degrees of freedom, the scale can shrink onto one value.
+        floors=lambda seen: [-math.inf, 1e-7 * _student_start(seen, {})[1], 0.0],
     ),
     Family(
         "uniform",

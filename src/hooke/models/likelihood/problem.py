@@ -185,7 +185,13 @@ def family_surface(seen: Observations, parameters: Sequence[Parameter]) -> Surfa
     usable = tuple(parameters) == family.parameters and (
         family.slopes_censor or not moments.n_censored
     )
-    return Surface(parameters, _possible(values), moments.n, exact if slopes and usable else None)
+    return Surface(
+        parameters,
+        _possible(values),
+        moments.n,
+        exact if slopes and usable else None,
+        family.floors(seen) if family.floors else None,
+    )
 
 
 def pose(recipe: "LikelihoodRecipe", data: ModelData) -> Problem:
@@ -224,10 +230,10 @@ def _of_family(
             "for a value that is only a lower limit, and 0 for one that was observed."
         )
     alike = m.high - m.low <= 4 * np.spacing(abs(m.high))
-    if alike and len(estimated) > 1 and not family.discrete and recipe.prior is None:
+    if alike and len(estimated) > 1 and not (family.discrete and m.high) and recipe.prior is None:
         raise FitError(
-            f"{recipe.column} has only the value {m.low:.10g}, so the likelihood is unbounded and "
-            f"{listing(estimated)} cannot all be estimated. Give values that vary, or fix one."
+            f"{recipe.column} has only the value {m.low:.10g}, so {listing(estimated)} cannot all "
+            "be estimated. Give values that vary, or fix a parameter."
         )
     if "trials" in fixed and not m.trials and m.high > fixed["trials"]:
         raise DataError(

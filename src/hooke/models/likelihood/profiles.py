@@ -15,8 +15,11 @@ def profile_of(surface: Surface, free: Mask, best: Optimum, place: int, se: floa
     parameter, estimate = surface.parameters[place], float(best.theta[place])
     others = free & (np.arange(len(free)) != place)
     solved = [best]
+    spikes: list[float] = []  # values at which, and beyond which, the likelihood is unbounded
 
     def rise(value: float) -> float:
+        if any((value <= spike if spike < estimate else value >= spike) for spike in spikes):
+            return 0.0
         if not parameter.allows(value):
             return math.inf
         with np.errstate(all="ignore"):
@@ -29,6 +32,7 @@ def profile_of(surface: Surface, free: Mask, best: Optimum, place: int, se: floa
         try:
             found = maximize(surface, start, others, near)
         except Unbounded:
+            spikes.append(value)
             return 0.0
         if found.value > -math.inf:
             solved.append(found)
@@ -77,6 +81,13 @@ def _first_step(surface: Surface, best: Optimum, place: int) -> float:
     thetas[:, place] += steps if estimate == parameter.low else -steps
     fallen = ~parameter.allows(thetas[:, place]) | (surface.values(thetas) < best.value - 0.5)
     return float(steps[fallen.argmax()]) / 10
+
+
+def interval_of(profile: Profile, level: float) -> list[float]:
+    """An end that the search cannot tell from an open bound is that bound."""
+    origin = profile.estimate if math.isfinite(profile.estimate) else profile.anchor
+    ends = zip(profile.interval(min(level, 1 - 1e-16)), profile.bounds, strict=True)
+    return [bound if abs(end - bound) < 1e-12 * abs(origin - bound) else end for end, bound in ends]
 
 
 def edge_level(level: float, n: float, estimated: int) -> float:

@@ -51,7 +51,10 @@ class Stated:
 
     def draw(self, rng: np.random.Generator, size: int | tuple[int, int]) -> Any:
         if self.family is not None and self.family.name == "normal":
-            return rng.normal(*self.theta, size=size)  # type: ignore[call-overload]
+            values = rng.standard_normal(size)  # SciPy's draws, without its two copies
+            values *= self.theta[1]
+            values += self.theta[0]
+            return values
         return self.frozen.rvs(size=size, random_state=rng)
 
 

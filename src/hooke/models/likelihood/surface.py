@@ -80,6 +80,7 @@ class Surface(NamedTuple):
     values: Callable[[Array], Array]
     size: float  # about how many observations stand behind it
     slopes: Callable[[Array], Slopes] | None = None  # in working coordinates
+    floors: Sequence[float] | None = None  # a parameter below its own is sliding into a spike at 0
 
     def at(self, theta: Array) -> float:
         return float(self.values(theta[None])[0])

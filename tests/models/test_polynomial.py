@@ -32,10 +32,13 @@ def test_the_mystery_data_is_a_parabola():
     assert hk.polynomial("y ~ x", {"x": x, "y": y}, rule="best").degree == 3
 
 
-@pytest.mark.parametrize(("origin", "degree"), [(0, 25), (1_700_000_000, 20)])
-def test_high_degrees_keep_their_digits(origin, degree):
+@pytest.mark.parametrize(
+    ("origin", "outlier", "degree"), [(0, 0, 25), (1_700_000_000, 0, 20), (0, 1e4, 20)]
+)
+def test_high_degrees_keep_their_digits(origin, outlier, degree):
     rng = np.random.default_rng(0)
     x, y = origin + rng.uniform(0, 100, 80), rng.normal(size=80)
+    x[0] += outlier
     fit = hk.polynomial("y ~ x", {"x": x, "y": y}, degrees=[degree])
     with mpmath.workdps(500):
         powers = mpmath.matrix([[mpmath.mpf(v) ** k for k in range(degree + 1)] for v in x])

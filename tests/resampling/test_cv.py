@@ -131,7 +131,6 @@ def test_what_changes_the_span_is_learned_in_each_fold(formula):
         lambda d: hk.knn("g ~ x", d, k=1),
         lambda d: hk.smooth("won ~ x + z", d, width=(1, 2)),
         lambda d: hk.polynomial("y ~ log(w) + offset(z)", d, degrees=[3], weights="f"),
-        lambda d: hk.polynomial("y ~ x", d, degrees=[0]),
     ],
 )
 def test_other_closed_forms_equal_the_plain_loop(make, monkeypatch):

@@ -1,6 +1,6 @@
 """A polynomial in one predictor, with its degree chosen by cross-validation.
 
-The fit is made on polynomials that are orthonormal over the data. One triangular factor of those
+The fit is made on a Newton basis whose nodes are rows of the data. One triangular factor of those
 columns and the response then holds the fit of every degree.
 """
 
@@ -35,7 +35,6 @@ from hooke.inference.tuned import (
 )
 from hooke.models.linear import LinearRecipe, require_numeric_response
 from hooke.numeric.arrays import EPSILON, Array
-from hooke.numeric.polynomials import GaussRule, orthonormal_columns, recurrence
 
 _USUAL_DEGREES = tuple(range(11))
 _LEAST_PIVOT = 1e-9  # a column with less than this share of its own is lost to rounding
@@ -80,38 +79,60 @@ def polynomial(
 
 @dataclass(frozen=True, eq=False)
 class _Basis:
-    """Polynomials in the shifted predictor, from the three-term recurrence."""
+    """p[k + 1] = p[k] (x - nodes[k]) / scales[k], in the shifted predictor.
 
-    origin: float
-    alpha: Array
-    beta: Array
+    Each node is the row at which p[k] is largest (Leja's order), so no column exceeds 1 by much.
+    A three-term recurrence would lose every digit at a row that lies far from the rest.
+    """
+
+    nodes: Array
+    scales: Array  # one fewer than the nodes: the degree
+
+    @classmethod
+    def of(cls, x: Array, degree: int, shift: float) -> "_Basis":
+        """Of a lower degree if x has too few values that differ by more than rounding."""
+        nodes, scales, sizes = [x[np.argmax(np.abs(x))]], [], np.ones(len(x))
+        for _ in range(degree):
+            gaps = np.abs(x - nodes[-1])
+            gaps[gaps <= 4 * EPSILON * (abs(nodes[-1]) + abs(shift))] = 0.0
+            sizes *= gaps
+            if not sizes[largest := np.argmax(sizes)]:
+                break
+            nodes.append(x[largest])
+            scales.append(sizes[largest])
+            sizes /= scales[-1]
+        return cls(np.array(nodes), np.array(scales))
 
     @classmethod
     def learn(cls, data: ModelData, degree: int) -> "_Basis":
-        def work(rows: Rows) -> GaussRule:
-            weights = np.ones(rows.size) if rows.weights is None else rows.weights
-            return GaussRule.of(rows.x.dense[1], weights, degree + 1)
+        shift = data.design.shift[1]
+        return data.reduce(
+            lambda rows: cls.of(rows.x.dense[1], degree, shift),
+            lambda left, right: cls.of(np.append(left.nodes, right.nodes), degree, shift),
+        )
 
-        rule = data.reduce(work, width=2 * degree)
-        return cls(rule.origin, *recurrence(rule.points, rule.weights, degree + 1))
+    @property
+    def width(self) -> int:
+        """About how many values a pass holds for each row."""
+        return 3 * (len(self.nodes) + 1)
 
     def to_degree(self, degree: int) -> "_Basis":
-        return replace(self, alpha=self.alpha[:degree], beta=self.beta[:degree])
+        return _Basis(self.nodes[: degree + 1], self.scales[:degree])
 
     def columns(self, rows: Rows) -> Array:
         """(degree + 2, rows): the polynomials, then the shifted response."""
-        ones, x, y = rows.xy.dense
-        return np.vstack([ones, orthonormal_columns(x - self.origin, 1, self.alpha, self.beta), y])
+        columns = np.empty((len(self.nodes) + 1, rows.size))
+        columns[0], x, columns[-1] = rows.xy.dense
+        for k, scale in enumerate(self.scales):
+            np.multiply(columns[k], (x - self.nodes[k]) / scale, out=columns[k + 1])
+        return columns
 
     def powers(self, shift: float) -> Array:
         """Row k holds polynomial k's coefficients in powers of the user's predictor."""
-        table = np.zeros((len(self.beta) + 2, len(self.beta) + 1))  # p[-1] = 0 leads
-        table[1, 0] = 1.0
-        for k, length in enumerate(self.beta):
-            centre = shift + self.origin + self.alpha[k]
-            raised = np.roll(table[k + 1], 1) - centre * table[k + 1]
-            table[k + 2] = (raised - self.beta[k - 1] * table[k]) / length
-        return table[1:]
+        table = np.eye(len(self.nodes))
+        for k, scale in enumerate(self.scales):
+            table[k + 1] = (np.roll(table[k], 1) - (shift + self.nodes[k]) * table[k]) / scale
+        return table
 
 
 def _triangle(*pieces: Array) -> Array:
@@ -160,7 +181,7 @@ def _left_out_errors(data: ModelData, basis: _Basis, factor: Array) -> tuple[Arr
             losses[degree] = (residuals / slack) ** 2
         return RowLosses.of(losses, rows.weights, rows.counts)
 
-    return data.reduce(work, width=4 * len(factor)).pooled()
+    return data.reduce(work, width=basis.width).pooled()
 
 
 def _fold_errors(data: ModelData, basis: _Basis, plan: Folds) -> tuple[Array, Array]:
@@ -171,7 +192,7 @@ def _fold_errors(data: ModelData, basis: _Basis, plan: Folds) -> tuple[Array, Ar
     def merge(left: dict[int, Array], right: dict[int, Array]) -> dict[int, Array]:
         return left | {p: _triangle(left[p], r) if p in left else r for p, r in right.items()}
 
-    factors = plan.over(data).reduce(work, merge, width=2 * len(basis.beta))
+    factors = plan.over(data).reduce(work, merge, width=basis.width)
     stacked = np.array([factors[part] for part in range(plan.parts)])
     losses = []
     for fold in range(plan.count):
@@ -198,7 +219,7 @@ class PolynomialRecipe(TunedRecipe):
             )
         basis = _Basis.learn(data, self.degrees[-1])
         factor = data.reduce(
-            lambda rows: _triangle(_rooted(basis, rows)), _triangle, width=2 * len(basis.beta)
+            lambda rows: _triangle(_rooted(basis, rows)), _triangle, width=basis.width
         )
         degrees: Any = np.array(
             [d for d in self.degrees if d < len(_inverse(factor))], dtype=np.int64
@@ -233,6 +254,8 @@ class PolynomialRecipe(TunedRecipe):
         basis, on_basis = basis.to_degree(degree), _solutions(factor)[: degree + 1, degree]
         with np.errstate(all="ignore"):
             coef = on_basis @ basis.powers(design.shift[1])
+            farthest = np.abs(basis.nodes + design.shift[1]).max()
+            parts = np.abs(coef[1:]) @ farthest ** np.arange(1, degree + 1)
         coef[0] += design.shift[-1]
         return PolynomialFit(
             recipe=self,
@@ -244,6 +267,7 @@ class PolynomialRecipe(TunedRecipe):
             basis=basis,
             on_basis=on_basis,
             rss=float(rss[degree]),
+            cancels=not parts <= 10 ** (_PRINTED_DIGITS - 3) * rss[0] ** 0.5 / abs(factor[0, 0]),
         )
 
 
@@ -258,6 +282,7 @@ class PolynomialFit(TunedCoefFit):
     basis: _Basis
     on_basis: Array
     rss: float
+    cancels: bool  # the powers' terms are far larger than the response's spread
 
     @property
     def degree(self) -> int:
@@ -274,10 +299,10 @@ class PolynomialFit(TunedCoefFit):
         return np.asarray(fitted if rows.offset is None else fitted + rows.offset)
 
     def as_linear(self) -> LinearRecipe:
-        """The recipe for `lm` at this degree."""
+        """The recipe for `lm` at this degree, which must be 1 or more."""
         terms = self.design.terms
-        basis = parse_expression(f"poly({terms.variables[0]}, {max(self.degree, 1)})")
-        formula = replace(terms, variables=(basis,)).formula(None if self.degree else [])
+        basis = parse_expression(f"poly({terms.variables[0]}, {self.degree})")
+        formula = replace(terms, variables=(basis,)).formula()
         return LinearRecipe(formula=formula, weighting=self.recipe.weighting)
 
     def statistics(self) -> dict[str, Any]:
@@ -309,11 +334,7 @@ class PolynomialFit(TunedCoefFit):
             message = "The highest degree tried was chosen, so a higher one may do better."
             remedy = self.recipe.call(degrees=min(2 * self.degree, MAX_DEGREE))
             found.append(Finding("edge", message, remedy))
-        spread = self.basis.beta[0] if self.degree else 0.0
-        with np.errstate(all="ignore"):
-            typical = abs(self.design.shift[1]) + spread
-            cancelling = np.abs(self.coef[1:]) @ typical ** np.arange(1, self.degree + 1)
-        if not cancelling <= 10 ** (_PRINTED_DIGITS - 3) * np.linalg.norm(self.on_basis):
+        if self.cancels:
             message = (
                 f"The powers of {self.design.names[1]} nearly cancel, so values worked out from "
                 "the printed coefficients lose their digits. Use the fit's own predictions."

@@ -35,7 +35,7 @@ def held_out(refitter: Refitter) -> HeldOut:
             by_number = np.full(source_rows(refitter.data), np.nan)
             by_number[refitter.data.gather().block.numbers] = left_out
             return HeldOut.listed(by_number)
-        if isinstance(fit, PolynomialFit) and not fit.candidates.method:
+        if isinstance(fit, PolynomialFit) and fit.degree and not fit.candidates.method:
             linear = fit.as_linear().fit(refitter.data.source)
             return held_out(replace(refitter, fit=linear, recipe=linear.recipe))
     if not has_shortcut(refitter):

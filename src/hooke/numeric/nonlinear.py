@@ -7,11 +7,11 @@ Every test is a ratio, so that no unit or origin matters. Call it under np.errst
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from hooke.lazy import lazy
 from hooke.numeric.arrays import EPSILON, Array, Mask
@@ -84,11 +84,10 @@ class Solver:
             squares = gram.diagonal()
             sizes = squares.tolist()
             if min(sizes) > 1e-200 and sum(sizes) < 1e200:
-                with suppress(np.linalg.LinAlgError):
-                    triangle = np.linalg.cholesky(gram).T
-                    inverse = np.linalg.inv(triangle)
-                    if sum(np.dot(squares, inverse * inverse).tolist()) < _SOUND**2:
-                        return Point(values, triangle, np.sqrt(squares), sizes[-1], inverse)
+                triangle, failed = lapack.dpotrf(gram)
+                inverse, _ = lapack.dtrtri(triangle)
+                if not failed and sum(np.dot(squares, inverse * inverse).tolist()) < _SOUND**2:
+                    return Point(values, triangle, np.sqrt(squares), sizes[-1], inverse)
         triangle = self.run(values, _triangle, _merged)
         norms = np.hypot.reduce(triangle, axis=0)
         return Point(values, triangle, norms, norms[-1] ** 2 if norms.max() < 1e290 else math.inf)

@@ -160,10 +160,10 @@ class Problem:
         points = self.points
         residuals = points.weighted(points.y - self.law.curve(points.inputs, values))
         spread = points.weighted(points.y - points.y.sum() / len(points.y))
-        rss, total, n = residuals @ residuals, spread @ spread, len(residuals)
+        rss, total, n = residuals.dot(residuals), spread.dot(spread), len(residuals)
         if rss <= 1e-20 * total:
             return False
         if not rss <= (0.5 if n >= 30 else 0.01) * total:  # few rows cannot show a likeness
             return True
-        ordered = (residuals[np.argsort(column, kind="stable")] for column in points.inputs)
+        ordered = (residuals[column.argsort(kind="stable")] for column in points.inputs)
         return any(r[1:] @ r[:-1] > min(2.5 / n**0.5, 0.3) * rss for r in ordered)

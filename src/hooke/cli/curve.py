@@ -1,6 +1,6 @@
 """hooke curve and hooke orthogonal"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -40,7 +40,8 @@ def curve(
       hooke curve decay.csv "counts ~ a * exp(-k * t) + c" --bounds k=0: --fixed c=12
       hooke curve spring.csv "distance ~ broken_line(9.81 * mass)" --save fit.json
     """
-    options = parameters.options() | {"interval": interval, "sigma": sigma, "by": by}
+    options: dict[str, Any] = {"interval": interval, "sigma": sigma, "by": by}
+    options |= parameters.options()
     output.deliver(hk.curve(formula, reading.open(file), **options, **vars(errors)))
 
 

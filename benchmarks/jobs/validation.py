@@ -132,7 +132,7 @@ def width():
     x, y = split(frame)
     return Race(
         lambda: hk.smooth("y ~ x0", frame).width,
-        {"statsmodels": lambda: KernelReg(y, x, "c", reg_type="ll", bw="cv_ls").bw[0]},
+        {"statsmodels": lambda: KernelReg(y, x, "c", reg_type="ll", bw="cv_ls", rng=0).bw[0]},
         target=2,
         rtol=0.42,  # one step of the grid of widths
     )

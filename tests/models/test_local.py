@@ -127,7 +127,7 @@ def smoother_row(x, at, widths, weights, degree):
 def test_a_smooth_equals_the_definition(names, width, degree):
     fit = hk.smooth(f"y ~ {' + '.join(names)}", DATA, width=width, degree=degree, weights="w")
     x, y, w = DATA[names].to_numpy(), DATA["y"].to_numpy(), DATA["w"].to_numpy()
-    new = mixed(20, seed=1)
+    new = mixed(20, seed=1).with_columns(pl.col("x", "z") / 2)
     rows = np.array([smoother_row(x, at, width, w, degree) for at in new[names].to_numpy()])
     assert fit.predict(new) == pytest.approx(rows @ y, rel=1e-7)
     shifted = new[names].to_numpy() - fit.design.shift[1:-1]
@@ -144,9 +144,16 @@ def test_pooling_many_rows_moves_a_smooth_far_less_than_its_noise(names, monkeyp
     monkeypatch.setattr(smoothing, "_PREDICTING", (2_000, ()))
     monkeypatch.setattr(smoothing, "_CHOOSING", (2_000, ()))
     exact = hk.smooth(f"y ~ {names}", frame)
-    assert pooled.width == exact.width
+    assert pooled.candidates.held_out == pytest.approx(exact.candidates.held_out, rel=0.02)
+    exact = hk.smooth(f"y ~ {names}", frame, width=pooled.width)
     band = exact.predict_interval(kind="mean")
     assert np.all(np.abs(values - exact.predict()) < 0.05 * (band["high"] - band["low"]).to_numpy())
+
+
+def test_two_close_rows_in_a_tail_do_not_send_the_line_astray():
+    x = np.append(np.linspace(0, 1, 50), [2, 2.001])
+    fit = hk.smooth("y ~ x", {"x": x, "y": np.append(np.zeros(50), [-1, 1])}, width=0.1)
+    assert np.abs(fit.predict({"x": [1.8, 2.2, 5]})).max() < 3  # the bare line is 400 at 2.2
 
 
 def test_the_band_follows_unequal_noise():

@@ -1,7 +1,8 @@
 """Means, lines and planes fitted with Gaussian weights about each query.
 
 Points are (u, v) in units of the kernel's width; with one predictor, u is zero. The moments about a
-query are the weighted sums of 1, u, v, uu, uv, vv, y, uy and vy, in that order.
+query are the weighted sums of 1, u, v, uu, uv, vv, y, uy and vy, in that order, and then the
+heaviest site's weight.
 """
 
 import numpy as np
@@ -12,6 +13,7 @@ from hooke.numeric.neighbours import Search, distinct_points
 
 _EXACT_REACH, _POOLED_REACH = 74.0, 36.0  # squared widths; weights beyond are below 1e-16, 2e-8
 _RIDGE = 1e-10  # where one site has all the weight, a line falls back to a mean
+_MOST_LEVERAGE = 4.0  # a line levels off where it would have this many times one site's variance
 
 
 class Surface:
@@ -39,7 +41,7 @@ class Surface:
         self.search = Search(self.sites, tree=True)
 
     def _moments(self, queries: Array, gaps: Array, power: float, skip_own: bool) -> Array:
-        moments = np.empty((len(queries), 9))
+        moments = np.empty((len(queries), 10))
         layout = self.sites, self.totals, self.bands, self.starts
         _sum_moments(queries, gaps, *layout, self.reach / power, power, skip_own, moments)
         return moments
@@ -62,10 +64,15 @@ class Surface:
         gaps = self.search.nearest(self.sites, 2)[0][:, -1] ** 2
         others = self._moments(self.sites, gaps, 1.0, True)[self.site_of]
         faded = others * np.exp(-gaps / 2)[self.site_of, None]
+
+        def with_site(totals: Array) -> Array:
+            heaviest = np.maximum(faded[:, -1], totals[:, 0])
+            return np.column_stack([faded[:, :-1] + totals, heaviest])
+
         here = self.totals[self.site_of]
-        fitted = _solved(faded + here, self.offsets, degree)[0]
+        fitted = _solved(with_site(here), self.offsets, degree)[0]
         alone = np.bincount(self.site_of)[self.site_of, None] == 1
-        left_out = np.where(alone, others, faded + (here - self.rows))
+        left_out = np.where(alone, others, with_site(here - self.rows))
         return fitted, _solved(left_out, self.offsets, degree)[0]
 
 
@@ -87,6 +94,10 @@ def _solve(moments: Array, offsets: Array, degree: float, values: Array, taps: A
         du, dv = offsets[q, 0] - u, offsets[q, 1] - v
         scale = degree / (uu * vv - uv * uv) / m[0]
         b, c = (vv * du - uv * dv) * scale, (uu * dv - uv * du) * scale
+        leverage = (b * du + c * dv) * m[9]
+        if leverage > _MOST_LEVERAGE:  # else two close rows in a tail could send the line anywhere
+            shrink = np.sqrt(_MOST_LEVERAGE / leverage)
+            b, c = b * shrink, c * shrink
         taps[0, q], taps[1, q], taps[2, q] = 1 / m[0] - b * u - c * v, b, c
         values[q] = m[6] / m[0] + b * (m[7] - u * m[6]) + c * (m[8] - v * m[6])
 
@@ -114,7 +125,7 @@ def _sum_moments(
 ) -> None:
     """Weights are relative to the nearest site's, at squared distance `gaps`, so none underflow."""
     for q in range(len(queries)):
-        w = su = sv = uu = uv = vv = y = uy = vy = 0.0
+        w = su = sv = uu = uv = vv = y = uy = vy = heaviest = 0.0
         limit = gaps[q] * (1 + 1e-12) + reach
         for band in range(len(bands)):
             across = max(bands[band] - queries[q, 0], queries[q, 0] - bands[band] - 1, 0.0)
@@ -131,10 +142,11 @@ def _sum_moments(
                 # About a site's own centre, the sums of u and of v are zero.
                 kw, ky = k * totals[site, 0], k * totals[site, 6]
                 w, su, sv, y = w + kw, su + kw * u, sv + kw * v, y + ky
+                heaviest = max(heaviest, kw)
                 uu += kw * u * u + k * totals[site, 3]
                 uv += kw * u * v + k * totals[site, 4]
                 vv += kw * v * v + k * totals[site, 5]
                 uy += ky * u + k * totals[site, 7]
                 vy += ky * v + k * totals[site, 8]
-        for j, value in enumerate((w, su, sv, uu, uv, vv, y, uy, vy)):
+        for j, value in enumerate((w, su, sv, uu, uv, vv, y, uy, vy, heaviest)):
             moments[q, j] = value

@@ -15,4 +15,6 @@ def without(data: Data, rows: int | Iterable[int]) -> Source:
     listed = rows if isinstance(rows, Iterable) else [rows]
     most = source.n_rows or 2**62
     numbers = np.array([check_count("A row's number", row, most=most) - 1 for row in listed])
-    return source.amended(lambda block: block.recounted(1.0 - np.isin(block.numbers, numbers)))
+    return source.amended(
+        lambda block: block.recounted(np.where(np.isin(block.numbers, numbers), 0.0, 1.0))
+    )

@@ -285,7 +285,7 @@ def is_pair(response: Node) -> bool:
 
 def _checksum(block: Block, xy: Matrix, weights: Array | None) -> Array:
     span = block.span
-    probe: np.ndarray
+    probe: Any
     if isinstance(span, range):
         start, stop = span.start + CHECKSUM_OFFSET, span.stop + CHECKSUM_OFFSET
         probe = np.arange(start, stop, span.step, dtype=np.float64)

@@ -63,7 +63,7 @@ class Linearization:
 
     def leverage(self, local: Local) -> Array:
         """Of one copy of each row."""
-        return np.asarray(product_of(self.basis.variances(local.x), local.weights))
+        return product_of(self.basis.variances(local.x), local.weights)
 
 
 def heteroscedastic(model: Linearization, method: str) -> Covariance:
@@ -187,7 +187,7 @@ def clustered(model: Linearization, column: str, for_residual_df: bool) -> Covar
     def work(rows: Rows) -> GroupSums:
         local = model.linearize(rows)
         codes, keys = group_codes(rows.block.columns[column])
-        scores = np.asarray(product_of(local.scores(), rows.counts))
+        scores = product_of(local.scores(), rows.counts)
         return GroupSums([(keys, basis.steady(local.x).group_sums(codes, len(keys), scores))])
 
     _, sums = model.data.reduce(work, width=basis.width).merged()

@@ -178,7 +178,7 @@ def _climb(
             function = replace(best, coef=(best.coef + function.coef) / 2)
             continue
         best, gain, least, sums = function, least - loss, loss, found
-        if gain < 1e-5:
+        if gain < 1e-4:
             break
         norms = np.sqrt(gram.diagonal()).clip(min=1e-300)
         step = np.linalg.lstsq(gram / np.outer(norms, norms), gradient / norms, rcond=1e-10)[0]

@@ -5,7 +5,7 @@ Products over rows use np.dot, since `@` keeps the interpreter lock when its res
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
@@ -40,6 +40,10 @@ class Coded(NamedTuple):
         return sums.reshape(size, self.size)[:, self.cells].astype(np.float64, copy=False)
 
 
+@overload
+def product_of(left: Array, right: Array | None) -> Array: ...
+@overload
+def product_of(left: Array | None, right: Array | None) -> Array | None: ...
 def product_of(left: Array | None, right: Array | None) -> Array | None:
     """A product in which None stands for ones."""
     return right if left is None else left if right is None else left * right

@@ -60,10 +60,10 @@ def _inflated(fit: LinearPredictorFit) -> list[Finding]:
             groups.setdefault(names[term], []).append(column)
     if len(groups) < 2:
         return []
-    columns = triangle(fit)
-    mean = np.linalg.qr(columns[:, (layout.term_of == constant) & fit.basis.kept]).Q
-    columns = columns - mean @ (mean.T @ columns)
-    units = np.hstack([np.linalg.qr(columns[:, members]).Q for members in groups.values()])
+    x = triangle(fit)
+    mean = np.linalg.qr(x[:, (layout.term_of == constant) & fit.basis.kept]).Q
+    x = x - mean @ (mean.T @ x)
+    units = np.hstack([np.linalg.qr(x[:, members]).Q for members in groups.values()])
     duals = np.linalg.inv(np.linalg.qr(units, mode="r"))
     blocks = np.split(duals, np.cumsum([len(members) for members in groups.values()])[:-1])
     inflation = {

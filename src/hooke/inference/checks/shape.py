@@ -1,6 +1,6 @@
 """Curvature, bends and missed interactions: terms whose addition would explain the residuals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
@@ -164,15 +164,17 @@ class _Added:
         self.model, basis, design = model, model.basis, model.data.design
         ends = np.cumsum([candidate.width for candidate in candidates])
         self.start = {c: int(end) - c.width for c, end in zip(candidates, ends, strict=True)}
-        self.columns = lambda rows: np.concatenate([c.columns(rows, design) for c in candidates])
+        self.columns: Callable[[Rows], Array] = lambda rows: np.concatenate(
+            [c.columns(rows, design) for c in candidates]
+        )
         columns = self.columns
 
         def work(rows: Rows) -> tuple[Array, Array, Array, Array, Array]:
             local, added = model.linearize(rows), columns(rows)
             weights = product_of(local.weights, rows.counts)
             weighted = added if weights is None else added * weights
-            squares = np.asarray(product_of(local.residuals**2, rows.counts))
-            x, scores = basis.steady(local.x), np.asarray(product_of(local.scores(), rows.counts))
+            squares = product_of(local.residuals**2, rows.counts)
+            x, scores = basis.steady(local.x), product_of(local.scores(), rows.counts)
             return (
                 x.t_times(weighted),
                 x.t_times(scores),

@@ -113,9 +113,9 @@ def _with_splines(fit: "GeneralizedFit") -> str:
     parts = []
     for term in design.terms.terms:
         node, spelt = design.terms.variables[term[0]], design.terms.spelling(term)
-        plain = len(term) == 1 and node.op == "name" and design.levels[term[0]] is None
-        quantiles = (
-            np.quantile(sample.columns[str(node.value)], np.linspace(0, 1, 9)) if plain else []
-        )  # type: ignore[arg-type]
-        parts.append(f"ns({spelt}, 4)" if len(set(quantiles)) == 9 else spelt)
+        if len(term) == 1 and node.op == "name" and design.levels[term[0]] is None:
+            values = np.asarray(sample.columns[str(node.value)])
+            if np.diff(np.quantile(values, np.linspace(0, 1, 9))).all():
+                spelt = f"ns({spelt}, 4)"
+        parts.append(spelt)
     return design.terms.formula_with(parts)

@@ -31,7 +31,7 @@ def life_table(fit: "LikelihoodFit", cuts: Array) -> Array:
         codes = np.searchsorted(cuts, piece.x)
         if piece.censored is not None:
             codes = codes + size * piece.censored
-        return np.bincount(codes, piece.counts, 2 * size).reshape(2, size)
+        return np.bincount(codes, piece.counts, 2 * size).reshape(2, size).astype(np.float64)
 
     events, censored = fit.data.reduce(work)
     at_risk = np.cumsum((events + censored)[::-1])[::-1] - censored * (
@@ -71,7 +71,7 @@ def findings(fit: "LikelihoodFit") -> list[Finding]:
 
 
 def _hazards(survival: Array) -> Array:
-    return 1 - survival / np.append(1.0, survival[:-1])
+    return np.asarray(1 - survival / np.append(1.0, survival[:-1]))
 
 
 def _smooth_test(
@@ -110,7 +110,7 @@ def _smooth_test(
 
 def _alternatives(fit: "LikelihoodFit") -> str:
     """Those that cannot give the data are reported by the ranking, not fitted."""
-    names = ["normal", "t", "lognormal", "gamma", "weibull", "beta", "uniform"]
+    names = ["normal", "t", "lognormal", "gamma", "weibull", "uniform"]
     if fit.is_discrete:
         names = ["poisson", "negative_binomial", "geometric"]
     free = replace(fit.recipe, location=False, start={}, fixed={}, bounds={}, written_prior=None)

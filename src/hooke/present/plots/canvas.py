@@ -109,7 +109,7 @@ def cloud(ax: Axes, x: Array, y: Array, colour: str = GREY) -> None:
         edges.append(low + width * (np.arange(_BINS + 1) - 0.5) / (_BINS - 1))
         cells = cells * _BINS + ((values - low) * ((_BINS - 1) / width) + 0.5).astype(np.intp)
     counts = np.ma.masked_equal(np.bincount(cells, minlength=_BINS**2).reshape(_BINS, _BINS), 0)
-    norm = LogNorm(1, max(counts.max(), 2))
+    norm = LogNorm(1, max(int(counts.max()), 2))
     ax.pcolormesh(edges[1], edges[0], counts, cmap=_DENSITY, norm=norm, rasterized=True, zorder=0)
 
 

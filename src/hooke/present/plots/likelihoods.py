@@ -64,7 +64,11 @@ def density(result: Any, canvas: Canvas) -> None:
     for index, (name, fit) in enumerate(list(fits.items())[: len(COLOURS)]):
         with np.errstate(all="ignore"):
             heights = 1 - fit.cdf(grid) if first.n_censored else fit.density(grid)
-        style = {"color": COLOURS[index], "linestyle": DASHES[index % len(DASHES)], "markersize": 4}
+        style: dict[str, Any] = {
+            "color": COLOURS[index],
+            "linestyle": DASHES[index % len(DASHES)],
+            "markersize": 4,
+        }
         ax.plot(grid, heights, marker="o" * first.is_discrete, label=plain(name), **style)
     height = (
         "share surviving" if first.n_censored else "probability" if first.is_discrete else "density"

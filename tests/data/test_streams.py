@@ -46,7 +46,7 @@ def folder(frame, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 60}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
         Client(cluster, set_as_default=False) as client,
@@ -170,7 +170,8 @@ def test_a_fit_leaves_its_data_on_the_cluster(frame, client):
 
 def test_batches_spread_over_workers_in_order(client):
     table = np.arange(20) ** 2
-    squares, places = zip(*spread(lambda i: (table[i], os.getpid()), range(20)), strict=True)
+    work = np.errstate(all="ignore")(lambda i: (table[i], os.getpid()))
+    squares, places = zip(*spread(work, range(20)), strict=True)
     assert np.array_equal(squares, table)
     assert os.getpid() not in places
     lock = threading.Lock()  # which cannot travel

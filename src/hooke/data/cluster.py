@@ -6,10 +6,13 @@ import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from importlib import import_module
 from itertools import chain, islice
 from pickle import PicklingError
 from typing import Any, TypeVar
+
+import numpy as np
 
 from hooke.data.source import Source
 from hooke.errors import HookeError
@@ -49,7 +52,7 @@ def spread(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[O
     # The result of a task, unlike scattered data, is made again if its worker is lost.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        shared = client.submit(import_module("cloudpickle").loads, packed, pure=False)
+        shared = client.submit(Parcel, None, packed, pure=False)
     return in_order(client, (client.submit(as_task, shared, one, pure=False) for one in remaining))
 
 
@@ -57,14 +60,39 @@ class _StaysHere(Exception):
     """The work refers to a source whose rows are not in memory."""
 
 
-def _packed(work: Callable[..., Any]) -> bytes | None:
-    """None if the work cannot travel, or holds more than the memory budget."""
-
+def _dump(work: Callable[..., Any], stream: io.BytesIO, with_rows: bool) -> bytes:
     class Packer(import_module("cloudpickle").Pickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
-            if isinstance(value, Source) and not value.can_travel:
+            if with_rows and isinstance(value, Source) and not value.can_travel:
                 raise _StaysHere
+            if isinstance(value, ContextVar):  # a closure decorated with np.errstate holds one
+                home = sys.modules[np.seterr.__globals__["__name__"]]
+                for name in (name for name, held in vars(home).items() if held is value):
+                    return getattr, (home, name)
             return super().reducer_override(value)
+
+    Packer(stream, protocol=4).dump(work)
+    return stream.getvalue()
+
+
+class Parcel:
+    """A pass's function, packed once if Dask sends it anywhere. The scheduler never opens it."""
+
+    def __init__(self, function: Callable[..., Any] | None, packed: bytes = b"") -> None:
+        self.function, self.packed = function, packed
+
+    def __call__(self, *arguments: Any) -> Any:
+        function = self.function = self.function or import_module("cloudpickle").loads(self.packed)
+        return function(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self.packed and self.function is not None:
+            self.packed = _dump(self.function, io.BytesIO(), with_rows=False)
+        return Parcel, (None, self.packed)
+
+
+def _packed(work: Callable[..., Any]) -> bytes | None:
+    """None if the work cannot travel, or holds more than the memory budget."""
 
     class Bounded(io.BytesIO):
         def write(self, content: Any) -> int:
@@ -73,10 +101,9 @@ def _packed(work: Callable[..., Any]) -> bytes | None:
             return super().write(content)
 
     try:
-        Packer(stream := Bounded(), protocol=4).dump(work)
+        return _dump(work, Bounded(), with_rows=True)
     except (PicklingError, TypeError):
         return None
-    return stream.getvalue()
 
 
 def as_task(work: Callable[..., Outcome], *arguments: Any) -> Outcome:

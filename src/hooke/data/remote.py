@@ -8,7 +8,7 @@ from typing import Any, NoReturn, cast
 
 import polars as pl
 
-from hooke.data.cluster import active_client, as_task, in_order
+from hooke.data.cluster import Parcel, active_client, as_task, in_order
 from hooke.data.columns import Block
 from hooke.data.progress import progress_bar
 from hooke.data.source import Source, T, add
@@ -84,7 +84,7 @@ def _tasks_of(function: Callable[..., Any], arguments: Iterable[tuple[Any, ...]]
     """A Dask task for each tuple of arguments. The function enters the graph only once."""
     from dask.delayed import delayed
 
-    shared = delayed(function, pure=False, traverse=False)
+    shared = delayed(Parcel(function), pure=False, traverse=False)
     call = delayed(as_task, pure=False)
     return [
         call(shared, delayed(piece, pure=False, traverse=False), *rest)
@@ -119,7 +119,7 @@ class ClusterSource(StreamSource):
         """A tree of merges, which keeps the order of the pieces."""
         from dask.delayed import delayed
 
-        level, merge_all = tasks, delayed(partial(_merge_all, merge), pure=False)
+        level, merge_all = tasks, delayed(Parcel(partial(_merge_all, merge)), pure=False)
         while len(level) > 1:
             starts = range(0, len(level), _MERGED_AT_ONCE)
             level = [merge_all(*level[at : at + _MERGED_AT_ONCE]) for at in starts]

@@ -22,23 +22,31 @@ def within(share):
     return agree
 
 
-def named(statistic):
+def named(statistic, batch=None, target=30):
     from scipy import stats
 
     x = np.random.default_rng(0).lognormal(size=10**4)
 
     def scipy():
-        found = stats.bootstrap((x,), getattr(np, statistic), batch=100, rng=0)
+        found = stats.bootstrap((x,), getattr(np, statistic), batch=batch, rng=0)
         return np.array(found.confidence_interval)
 
     return Race(
-        lambda: ends(hk.bootstrap(x, statistic)), {"SciPy": scipy}, target=30, agree=within(0.05)
+        lambda: ends(hk.bootstrap(x, statistic)),
+        {"SciPy": scipy},
+        target=target,
+        agree=within(0.05),
     )
 
 
 @job("bootstrap, BCa of a mean, 10⁴ × 9,999")
 def mean():
     return named("mean")
+
+
+@job("bootstrap, the same against SciPy with batch=100")
+def mean_in_batches():
+    return named("mean", batch=100, target=2)
 
 
 @job("bootstrap, BCa of a median, 10⁴ × 9,999")

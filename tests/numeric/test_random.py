@@ -51,6 +51,10 @@ def test_units_are_drawn_evenly_and_counted_as_drawn(n, resamples):
     draws.count_units(KEYS[:resamples], np.array([0, n]), counts)
     assert np.array_equal(counts, [np.bincount(row, minlength=n) for row in drawn])
     assert is_plausible(counts.sum(axis=0))
+    draws.sum_units(
+        KEYS[:resamples], np.array([0, n]), np.arange(n * 1.0), sums := np.empty((resamples, 1))
+    )
+    assert np.array_equal(sums[:, 0], drawn.sum(axis=1))
     triples = drawn[:, : n - n % 3].reshape(-1, 3).astype(int) % 7  # those from one word
     shares = np.bincount(np.arange(n) % 7)
     chances = np.einsum("i,j,k->ijk", shares, shares, shares).ravel()

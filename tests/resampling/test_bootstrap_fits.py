@@ -31,7 +31,7 @@ RESPONDING = [{"scheme": scheme} for scheme in ("residual", "wild", "parametric"
 def test_agrees_with_r(case, options):
     poisson, expected = case == "poisson", R["bootstrap"][case]
     fit = hk.glm("c ~ x + z", D, family="poisson") if poisson else hk.lm("y ~ x + z", D)
-    result = hk.bootstrap(fit, resamples=40_000, **options)
+    result = hk.bootstrap(fit, resamples=30_000, **options)
     assert result["x" if poisson else "z"].se == pytest.approx(expected["se"], rel=0.02)
     for kind, ends in expected["intervals"].items():
         row = result.table(interval=kind).row(1 if poisson else 2, named=True)
@@ -254,7 +254,7 @@ def test_a_cluster_gives_the_same_answers(tmp_path):
         ]
 
     here = runs(D, scheme="poisson")
-    settings = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
+    settings = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster):
         with hk.configure(memory_mb=0):
             frame = hk.bootstrap(hk.lm("y ~ x + g", dd.from_dict(D, npartitions=3)), resamples=600)

@@ -126,6 +126,8 @@ def test_two_samples_come_in_any_form():
     ]
     for result in results[1:]:
         assert result.replicates == pytest.approx(results[0].replicates)
+    means = hk.bootstrap((x, y), lambda a, b: a.mean() / b.mean(), resamples=50).replicates
+    assert hk.bootstrap((x, y), effect="ratio", resamples=50).replicates == pytest.approx(means)
     assert hk.bootstrap(D, column="y ~ g", resamples=50).terms == ["a", "b", "c"]
     paired = hk.bootstrap((w, u), paired=True, interval="studentized").estimate
     gaps = hk.bootstrap(w - u, interval="studentized").estimate

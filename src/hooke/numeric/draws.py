@@ -40,31 +40,57 @@ _wide_product: Any = intrinsic(_wide_product_code)
 
 
 @compiled
-def _draw_below(state: np.uint64, below: int, draws: int, out: Indices, tally: bool) -> np.uint64:
-    """List the draws in `out`, or with `tally` count them there.
+def _threes(draws: int, below: int) -> int:
+    """How many words give three draws each: all that can, if three use no more than 42 bits."""
+    return draws // 3 if below <= 2**14 else 0
 
-    A word gives three draws, while those use no more than 42 of its bits.
-    """
-    n, thirds = np.uint64(below), draws // 3 if below <= 2**14 else 0
-    for third in range(thirds):
+
+@compiled
+def _three(state: np.uint64, below: int) -> tuple[int, int, int]:
+    a, rest = _wide_product(_scramble(state), np.uint64(below))
+    b, rest = _wide_product(rest, np.uint64(below))
+    return a, b, _wide_product(rest, np.uint64(below))[0]
+
+
+@compiled
+def _draw_below(state: np.uint64, below: int, draws: int, out: Indices, tally: bool) -> np.uint64:
+    """List the draws in `out`, or with `tally` count them there."""
+    threes = _threes(draws, below)
+    for word in range(threes):
         state += GOLDEN
-        a, rest = _wide_product(_scramble(state), n)
-        b, rest = _wide_product(rest, n)
-        c, rest = _wide_product(rest, n)
+        a, b, c = _three(state, below)
         if tally:
             out[a] += 1
             out[b] += 1
             out[c] += 1
         else:
-            out[3 * third], out[3 * third + 1], out[3 * third + 2] = a, b, c
-    for place in range(3 * thirds, draws):
+            out[3 * word], out[3 * word + 1], out[3 * word + 2] = a, b, c
+    for place in range(3 * threes, draws):
         state += GOLDEN
-        a, rest = _wide_product(_scramble(state), n)
+        a = _three(state, below)[0]
         if tally:
             out[a] += 1
         else:
             out[place] = a
     return state
+
+
+@compiled
+def sum_units(keys: Bits, bounds: Indices, values: Array, out: Array) -> None:
+    """Each stratum's sum of the values that `draw_units` draws, in blocks of one."""
+    for resample in range(len(keys)):
+        state = keys[resample]
+        for stratum in range(len(bounds) - 1):
+            own, total = values[bounds[stratum] : bounds[stratum + 1]], 0.0
+            threes = _threes(len(own), len(own))
+            for _ in range(threes):
+                state += GOLDEN
+                a, b, c = _three(state, len(own))
+                total += own[a] + own[b] + own[c]
+            for _ in range(3 * threes, len(own)):
+                state += GOLDEN
+                total += own[_three(state, len(own))[0]]
+            out[resample, stratum] = total
 
 
 @compiled

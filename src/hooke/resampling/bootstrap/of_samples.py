@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -234,7 +234,15 @@ def _in_memory(
 
     values = of_parts(named)
 
+    plain_means = named.name == "mean" and plan.scheme == "rows" and not codes
+    centres = list(map(centre_of, arrays))
+    centred = np.concatenate(list(map(np.subtract, arrays, centres)))
+
     def evaluate(resamples: Resamples | Subsets) -> Outcome:
+        fresh = isinstance(resamples, Resamples) and resamples.among is None
+        if plain_means and fresh and not together:
+            means = centres + units.sums(cast(Resamples, resamples).keys, centred) / lengths
+            return Outcome(quantity.combined(list(means.T)))
         return Outcome(quantity.combined(values(resamples.counts())))
 
     def errors_of_means(resamples: Resamples | Subsets) -> Array:
@@ -248,8 +256,7 @@ def _in_memory(
             np.sqrt(variances.sum(1, keepdims=True) if quantity.effect else variances)
         )
 
-    by_formula = named.name == "mean" and quantity.effect != "ratio" and plan.scheme == "rows"
-    errors = errors_of_means if by_formula and not codes else None
+    errors = errors_of_means if plain_means and quantity.effect != "ratio" else None
     batch = min(_BATCH_BYTES / units.cost, 5_000)
     statistic = Statistic(units, evaluate, batch, standard_errors=errors)
     everything = Subsets(np.ones((1, ends[-1]), dtype=np.uint8))

@@ -174,6 +174,14 @@ class Units:
         draws.draw_units(keys, self.bounds, self.block, drawn)
         return drawn
 
+    def sums(self, keys: Bits, values: Array) -> Array:
+        """(resamples, strata): sums over rows that are drawn singly, with no need of counts."""
+        from hooke.numeric import draws
+
+        sums = np.empty((len(keys), self.n_strata))
+        draws.sum_units(keys, self.bounds, values, sums)
+        return sums
+
     def rows(self, drawn: Indices) -> Indices:
         """The rows of one resample. Unless they are clusters, each stratum keeps its places."""
         if self.of_row is None:
@@ -183,7 +191,8 @@ class Units:
             return order[drawn[self.of_row]]
         lengths = sizes[drawn]
         ends = np.cumsum(lengths)
-        return order.take(np.arange(ends[-1]) + np.repeat(starts[drawn] - ends + lengths, lengths))
+        places: Indices = np.arange(ends[-1]) + np.repeat(starts[drawn] - ends + lengths, lengths)
+        return order[places]
 
     @lazy
     def _members(self) -> tuple[Indices, Indices, Indices]:
@@ -246,7 +255,7 @@ class Units:
         kept: Counts = (groups.of_row != some[:, None]).view(np.uint8)
         if self.freq is None:
             return kept
-        return kept * self.freq if self.clustered else self.freq - 1 + kept
+        return np.asarray(kept * self.freq if self.clustered else self.freq - 1 + kept)
 
 
 def strata_of_clusters(strata: Indices, clusters: Indices) -> Indices | None:

@@ -25,6 +25,9 @@ Statistic = Named | Callable[..., Any]
 Builder = Callable[[Sequence[Array]], OnArrangements]
 
 
+_ENOUGH_FOR_T = 50  # rows in each group, for a shuffled t to allow for unequal spreads
+
+
 def _one_by_one(function: Callable[..., Any], samples: Callable[[Indices], Any]) -> OnArrangements:
     def value(arrangement: Indices) -> float:
         found = as_values(function(*samples(arrangement)))
@@ -184,7 +187,7 @@ def groups_problem(samples: Samples, statistic: Statistic, mu: float) -> Problem
         _refuse_mu(mu)
         return problem
     variances = np.array([array.var() for array in samples.arrays])
-    if statistic.name != "t":
+    if statistic.name != "t" or min(sizes) < _ENOUGH_FOR_T:
         problem = replace(problem, findings=_unequal_spreads(variances, np.array(sizes)))
     scale = float(np.sqrt(np.sum(variances / sizes)))
     return _with_shift(problem, _two_groups, statistic, effect, scale, mu)
@@ -197,7 +200,7 @@ def _unequal_spreads(variances: Array, sizes: Indices) -> tuple[Finding, ...]:
         return ()
     message = (
         "The smaller group varies much more, so a small p-value may come from that and not from "
-        'a difference in location. statistic="t" allows for unequal spreads.'
+        "a difference in location. hk.t_test allows for unequal spreads."
     )
     return (Finding("unequal_variance", message),)
 
@@ -221,7 +224,7 @@ def _signed(named: Named) -> Builder:
         def mean_or_t(flips: Indices) -> Array:
             sums: Array = total - 2 * sum_columns(flips, gaps[None])[1]
             if named.name == "mean":
-                return sums / n
+                return np.asarray(sums / n)
             return np.asarray(sums / np.sqrt(squares_about_mean(n, sums, squares) * n / (n - 1)))
 
         return mean_or_t

@@ -19,7 +19,7 @@ def test_cv_joins_a_fits_output(tmp_path):
 
 
 def test_compare():
-    formulas = "sex ~ body_mass_g", "ridge: sex ~ body_mass_g * species"
+    formulas = "sex ~ body_mass_g", "glm: sex ~ body_mass_g * species"
     options = "--family", "binomial", "--folds", "3", "--importance", "--json"
     found = json.loads(run_command("compare", PENGUINS, *formulas, *options).stdout)
     assert [row["verdict"] for row in found["table"]] == ["best", "worse", "worse"]

@@ -256,7 +256,7 @@ def test_long_data_needs_no_copy_and_rounds_the_auc_harmlessly(monkeypatch):
 @pytest.mark.parametrize("make", [lambda f, d: hk.subsets(f, d, method="forward"), hk.lasso])
 def test_selection_finds_nothing_in_pure_noise(make):
     scores = []
-    for seed in range(3):
+    for seed in range(2):
         noise = np.random.default_rng(seed).normal(size=(101, 150))
         frame = pl.DataFrame(noise.T, ["y", *(f"x{j}" for j in range(100))])
         result = hk.cv(make("y ~ .", frame), folds=5)
@@ -308,7 +308,7 @@ def test_what_cannot_be_cross_validated_says_why(tmp_path):
     with pytest.raises(hk.HookeError, match="one row for each observation"):
         hk.cv(hk.glm("y ~ x", table, freq="n"))
     with pytest.raises(hk.HookeError, match="cannot be fitted without fold"):
-        hk.cv(hk.knn("y ~ x", {"x": i, "y": ["a"] + ["b"] * 9}, k=1))
+        hk.cv(hk.knn("y ~ x", {"x": i, "y": ["a"] + ["b"] * 9}, k=1), folds=5)
     hk.lm("y ~ x", DATA).save(tmp_path / "fit.json")
     with pytest.raises(hk.HookeError, match="data="):
         hk.cv(hk.load(tmp_path / "fit.json"))

@@ -104,10 +104,10 @@ class _Smoother:
         most, sides = pooling
         self.widths, self.centre = widths, np.average(sample.x, axis=0, weights=sample.counts)
         self.mean = float(np.average(sample.y, weights=sample.weights))
-        cell = sides[len(widths) - 1] if len(sample.y) > most else None
-        self.surface: Surface = Surface(
-            self._points(sample.x), sample.y - self.mean, sample.weights, cell
-        )
+        points, cell = self._points(sample.x), None
+        if len(points) > most:  # cells stay small beside the data too, however wide the kernel
+            cell = min(sides[len(widths) - 1], float(points.std(axis=0).max()) / 6)
+        self.surface: Surface = Surface(points, sample.y - self.mean, sample.weights, cell)
 
     def _points(self, x: Array) -> Array:
         points = np.zeros((len(x), 2))

@@ -23,7 +23,7 @@ from hooke.numeric.matrix import sums_by_code
 from hooke.resampling.validation.baseline import has_classes, score_weights
 from hooke.resampling.validation.refits import HeldOut
 
-_KEPT_CELLS = 4_000_000  # more predictions than this take another pass, if they are asked for
+_KEPT_CELLS = 2_000_000  # more predictions than this take another pass, if they are asked for
 _EXACTLY_RANKED = 1_000_000  # beyond, the AUC ranks log-odds rounded to the step below
 _LOG_ODDS_STEP = 2.0**-14
 _MOST_LISTED_FOLDS = 1_000
@@ -272,7 +272,7 @@ class Scored:
         return read_only(table)
 
     def by_row(self, what: str | int) -> Array:
-        """ "observed", "weights", "fold" or an entry's predictions, for each row of the source."""
+        """For each row of the source: "observed", "weights", "fold" or an entry's prediction."""
         named = ("observed", "weights", "fold")
         return np.asarray(self._table[named.index(what) if isinstance(what, str) else 3 + what])
 

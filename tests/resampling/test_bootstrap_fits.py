@@ -255,7 +255,7 @@ def test_a_cluster_gives_the_same_answers(tmp_path):
 
     here = runs(D, scheme="poisson")
     settings = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster):
+    with distributed.LocalCluster(protocol="tcp", **settings) as own, distributed.Client(own):
         with hk.configure(memory_mb=0):
             frame = hk.bootstrap(hk.lm("y ~ x + g", dd.from_dict(D, npartitions=3)), resamples=600)
         there = runs(dd.from_dict(D, npartitions=3), scheme="poisson")

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench survey
 
 demo: .venv/has-base
 	$(BIN)/hooke lm examples/penguins.csv "body_mass_g ~ flipper_length_mm + species + sex"
@@ -18,6 +18,9 @@ lint: .venv/has-dev
 # make bench JOBS="lm glm" runs only the jobs whose names hold one of those words.
 bench: .venv/has-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(JOBS)
+
+survey: .venv/has-bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks --survey $(JOBS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,1 +1,1 @@
-"""Hooke beside its peers. Each module in `jobs` registers its jobs with `harness.job`."""
+"""Hooke beside its peers. Modules in `jobs` and `survey` register theirs with `harness.job`."""

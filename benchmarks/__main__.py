@@ -1,17 +1,20 @@
-"""python -m benchmarks [WORD ...] runs the jobs whose names hold any of the words."""
+"""python -m benchmarks [--survey] [WORD ...] runs the jobs whose names hold any of the words."""
 
 import pkgutil
 import sys
 import traceback
 from importlib import import_module
 
-from benchmarks import jobs
+from benchmarks import jobs, survey
 from benchmarks.harness import JOBS, Skip, run_race
 
 
 def main(words):
-    for module in pkgutil.iter_modules(jobs.__path__):
-        import_module(f"{jobs.__name__}.{module.name}")
+    package, seconds = jobs, 3
+    if words[:1] == ["--survey"]:
+        package, seconds, words = survey, 0.4, words[1:]
+    for module in pkgutil.iter_modules(package.__path__):
+        import_module(f"{package.__name__}.{module.name}")
     print("| Job | Hooke | First call | Peak MB | Fastest peer | Ratio | Goal |")
     print("| --- | --: | --: | --: | --: | --: | --: |")
     failed = False
@@ -19,7 +22,7 @@ def main(words):
         if words and not any(word in name for word in words):
             continue
         try:
-            cells = run_race(build())
+            cells = run_race(build(), seconds)
         except Skip as reason:
             cells = [f"skipped: {reason}"]
         except Exception:

@@ -35,7 +35,7 @@ class Race:
 
     hooke: Callable
     peers: dict[str, Callable]
-    target: float  # the least ratio of the peer's time to Hooke's
+    target: float = 2  # the least ratio of the peer's time to Hooke's
     rtol: float = 1e-7
     agree: Callable | None = None  # (ours, theirs) -> bool, where `rtol` does not say it
     calls: int = 1  # calls in each timing, for jobs that take microseconds
@@ -92,10 +92,10 @@ def _timed(runner, calls):
     return answer if isinstance(answer, SelfTimed) else SelfTimed(answer, seconds)
 
 
-def _best(runner, calls):
-    """The best of up to nine timings, or of as many as three seconds allow."""
-    time.sleep(0.2)  # BLAS and OpenMP threads of the runner before spin for a while
-    deadline = time.perf_counter() + 3
+def _best(runner, calls, seconds):
+    """The best of up to nine timings, or of as many as the seconds allow."""
+    time.sleep(0.1)  # BLAS and OpenMP threads of the runner before spin for a while
+    deadline = time.perf_counter() + seconds
     runs = [_timed(runner, calls)]
     while len(runs) < 9 and time.perf_counter() < deadline:
         runs.append(_timed(runner, calls))
@@ -114,11 +114,11 @@ def duration(seconds):
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
 
 
-def run_race(race):
+def run_race(race, seconds):
     """The cells of one row of results."""
     first = _timed(race.hooke, 1)
-    ours = _best(race.hooke, race.calls)
-    peers = {name: _best(runner, race.calls) for name, runner in race.peers.items()}
+    ours = _best(race.hooke, race.calls, seconds)
+    peers = {name: _best(runner, race.calls, seconds) for name, runner in race.peers.items()}
     agree = race.agree or (lambda a, b: np.allclose(a, b, rtol=race.rtol, atol=0))
     for name, theirs in peers.items():
         if not agree(ours.answer, theirs.answer):

@@ -78,8 +78,11 @@ class Matrix:
             )
             for part in self.coded
         )
-        listed = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
-        dense = self.dense.take(rows, axis=1) if listed else self.dense[:, rows]  # type: ignore[arg-type]
+        if isinstance(rows, np.ndarray) and rows.dtype.kind == "i":
+            positions: Any = rows
+            dense = self.dense.take(positions, axis=1, mode="wrap")  # much faster unchecked
+        else:
+            dense = self.dense[:, rows]
         return Matrix(dense, self.at, coded, self.width)
 
     def positions(self) -> Indices:

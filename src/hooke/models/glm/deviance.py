@@ -30,7 +30,7 @@ from hooke.models.glm.negative_binomial import theta_error
 from hooke.models.glm.response import outcomes
 from hooke.models.glm.separation import basis_of
 from hooke.numeric.arrays import Array
-from hooke.numeric.matrix import Matrix, product_of
+from hooke.numeric.matrix import Matrix
 
 if TYPE_CHECKING:
     from hooke.models.glm.fit import GeneralizedFit
@@ -70,10 +70,14 @@ def log_likelihood(fit: "GeneralizedFit") -> float:
         return math.nan if family.is_quasi else math.inf
 
     def work(rows: Rows) -> float:
-        best = family.best_log_likelihood(
-            rows.y, product_of(rows.precision, rows.trials), dispersion
-        )
-        return float(np.sum(product_of(best, rows.counts)))
+        if rows.trials is None:
+            best, copies = (
+                family.best_log_likelihood(rows.y, rows.precision, dispersion),
+                rows.counts,
+            )
+        else:
+            best, copies = family.best_log_likelihood(rows.y, rows.trials), rows.weights
+        return float(best.sum() if copies is None else np.dot(best, copies))
 
     return fit.data.reduce(work) - fit.deviance / (2 * dispersion)
 
@@ -117,10 +121,11 @@ def _tests(
     drops: Sequence[float],
     hypotheses: Sequence[Array],
     betas: Sequence[Array] | None = None,
+    df_residual: Any = None,
 ) -> dict[str, Any]:
     """Chi-square or F from drops in deviance; with robust errors, Wald's F on `hypotheses`."""
     covariance, df = fit.covariance, np.array(sizes, dtype=np.int64)
-    drop, rest = np.maximum(drops, 0.0), covariance.df.min()
+    drop = np.maximum(drops, 0.0)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = drop / np.where(df > 0, df, np.nan) / covariance.dispersion
     if covariance.meat_root is not None and fit.separation is not None:
@@ -129,7 +134,7 @@ def _tests(
         pairs = zip(hypotheses, betas or [fit.beta] * len(df), strict=True)
         ratio = np.array([wald_statistic(fit, q, triangle(fit) @ beta) for q, beta in pairs])
     statistic = ratio * df if statistic_name(fit) == "chi-square" else ratio
-    p = f_test_p(ratio, df, rest)
+    p = f_test_p(ratio, df, covariance.df.min() if df_residual is None else df_residual)
     return {"df": df, "deviance": drop, "statistic": statistic, "p_value": p}
 
 
@@ -181,7 +186,8 @@ def test_terms(fit: "GeneralizedFit", kind: int) -> tuple[Table, list[str]]:
         left.append(least(used, larger))
         drops.append(least(used & (layout.term_of != term), beyond(hypothesis, larger)) - left[-1])
     sizes = [hypothesis.shape[1] for hypothesis in hypotheses]
-    table = {"term": list(layout.term_names), **_tests(fit, sizes, drops, hypotheses)}
+    own_df = np.array([fit.covariance.df[layout.term_of == t].min() for t in range(len(sizes))])
+    table = {"term": list(layout.term_names), **_tests(fit, sizes, drops, hypotheses, None, own_df)}
     if kind == 1 and not fit.recipe.firth:
         later = np.cumsum(sizes[::-1], dtype=np.int64)[::-1] - table["df"]
         table |= {"df_residual": round(fit.df_residual) + later, "residual_deviance": left}

@@ -199,7 +199,7 @@ def marginal_effects(fit: "GeneralizedFit", level: float) -> Digest:
         names += [column] if levels is None else [f"{column}[{level}]" for level in levels[1:]]
     errors = np.linalg.norm(fit.covariance.spread(means[:, 1:] @ fit.basis.root), axis=1)
     errors[np.isnan(means[:, 0])] = np.nan
-    table = wald_columns(names, means[:, 0], errors, fit.covariance.df.min(), level)
+    table = wald_columns(names, means[:, 0], errors, fit.joint_df, level)
     what = "the event's chance" if fit.family.kind.response == "share" else "the mean"
     notes = [
         f"Each is the change in {what} for a unit of the predictor, or from its first level, "
@@ -207,7 +207,7 @@ def marginal_effects(fit: "GeneralizedFit", level: float) -> Digest:
     ]
     if skipped:
         notes.append(f"Left out, as the formula makes it a jump: {listing(skipped)}.")
-    grid = estimates_grid(table, level, "z" if math.isinf(fit.covariance.df.min()) else "t")
+    grid = estimates_grid(table, level, "z" if math.isinf(fit.joint_df) else "t")
     printed = text.Summary(f"Average marginal effects: {fit.formula}", [grid, text.Lines(notes)])
     return Digest(table, printed, fit.flavor)
 
@@ -259,7 +259,7 @@ def response_bounds(
     family, tails = fit.family, np.array([[1 - level], [1 + level]]) / 2
     if family.kind.response == "share":
         raise HookeError('A single outcome has no interval. Ask for its chance with kind="mean".')
-    widening = (critical_value(level, fit.covariance.df.min()) / critical_value(level)) ** 2
+    widening = (critical_value(level, fit.joint_df) / critical_value(level)) ** 2
     with np.errstate(all="ignore"):
         noise = family.variance(mean) * fit.covariance.dispersion
         noise = noise if precision is None else noise / precision

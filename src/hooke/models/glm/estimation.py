@@ -20,11 +20,12 @@ from hooke.models.glm.response import check_response
 from hooke.models.glm.separation import Separation, find_separation
 from hooke.numeric.arrays import Array, Mask
 from hooke.numeric.least_squares import Basis, inverse_factor, solve_if_sound
+from hooke.numeric.threads import single_threaded_blas
 
 _SOUND = 300.0  # the most cancellation at which plain cross-products serve
-_LARGE_ROWS = 200_000
-_PILOT_CELLS, _PILOT_RUN = 2_000_000, 128
-_LOOSE, _TIGHT = 1e-7, 1e-10  # the last step's move in η, for a large fit and for others
+_LARGE_ROWS, _COMPILED_ROWS = 200_000, 500_000
+_PILOT_CELLS, _PILOT_RUN = 1_000_000, 128
+_LOOSE, _TIGHT = 5e-7, 1e-10  # the last step's move in η, for a large fit and for others
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Problem:
         passes = passes_over(data, frame, used)
         reach = passes(lambda block: reach_of(family, block)).scaled()
         kept = frame.kept if frame.is_steady and not frame.kept.all() else None
-        return cls(Likelihood(family, passes, reach, firth, kept), frame)
+        return cls(Likelihood(family, passes, reach, firth, kept, _is_long(data)), frame)
 
     def lift(self, at: Array) -> Array:
         """Coordinates, or columns of them, as coefficients of the shifted columns."""
@@ -74,9 +75,16 @@ def estimate(
     data: ModelData, family: Family, *, firth: bool = False, start: Array | None = None
 ) -> Estimates:
     """`start` is the beta of a fit of the same design to similar rows."""
+    if (data.source.n_rows or 0) < _LARGE_ROWS:
+        return _estimate(data, family, firth, start, Goal(_TIGHT))
+    with single_threaded_blas():  # its threads, once woken between passes, would spin through them
+        return _estimate(data, family, firth, start, Goal(_LOOSE))
+
+
+def _estimate(
+    data: ModelData, family: Family, firth: bool, start: Array | None, goal: Goal
+) -> Estimates:
     problem, start, information, scales = _prepare(data, family, firth, start)
-    large = (data.source.n_rows or 0) >= _LARGE_ROWS
-    goal = Goal(_LOOSE if large else _TIGHT)
     watched = goal._replace(drift=_unit(data)) if family.can_separate and not firth else goal
     found = _minimize(problem.likelihood, start, watched, information)
     if not found.drifting:
@@ -114,6 +122,10 @@ def fit_block(
     unit = 1.0 if block.prior is None else float(block.prior.mean())
     goal = Goal(move, drift=unit * family.can_separate)
     return _minimize(Likelihood.of_block(family, block), start, goal)
+
+
+def _is_long(data: ModelData) -> bool:
+    return (data.source.n_rows or 0) >= _COMPILED_ROWS
 
 
 def _unit(data: ModelData) -> float:
@@ -162,7 +174,7 @@ def _prepare(
     data: ModelData, family: Family, firth: bool, beta: Array | None
 ) -> tuple[Problem, Array | None, Array | None, Array]:
     """The problem, a start and the information near it if known, and `null_scale`."""
-    design = data.design
+    design, compiled = data.design, _is_long(data)
     if len(design.names) > MAX_SOLVED_COLUMNS:
         least_squares(data)  # which refuses
 
@@ -171,23 +183,27 @@ def _prepare(
         return Observed.of(rows)
 
     if beta is None and (pilot := _pilot(data, family)) is not None:
-        frame, reach, found, share = pilot
+        frame, small, found, share = pilot
         unchecked = [True]
 
         def passes(work: Callable[[Observed], Any]) -> Any:
             read = checked if unchecked and unchecked.pop() else Observed.of
             return data.reduce(lambda rows: work(read(rows)))
 
-        problem = Problem(Likelihood(family, passes, reach, firth), frame)
+        def sketch(at: Array) -> Array:
+            return small(at, False).score / share
+
+        problem = Problem(replace(small, passes=passes, firth=firth, sketch=sketch), frame)
         return problem, found.at, found.information / share, np.empty(0)
 
     def survey(rows: Rows) -> tuple[Any, ...]:
         block = checked(rows)
-        return guess_gram(family, block), reach_of(family, block)
+        return guess_gram(family, block, compiled), reach_of(family, block)
 
     gram, reach = data.reduce(survey, add)
     if (sound := _sound(gram, design.shift)) is not None:
-        problem = Problem(Likelihood(family, passes_over(data), reach.scaled(), firth), sound.basis)
+        likelihood = Likelihood(family, passes_over(data), reach.scaled(), firth, None, compiled)
+        problem = Problem(likelihood, sound.basis)
         start = np.asarray(sound.coef) if beta is None else beta
         return problem, start, None, np.empty(0)
     solution, gram = least_squares(data)
@@ -205,7 +221,7 @@ def _sound(gram: Array, shift: Array) -> Any:
     return solve_if_sound(gram, magnitudes, _SOUND)
 
 
-def _pilot(data: ModelData, family: Family) -> tuple[Basis, Array, Optimum, float] | None:
+def _pilot(data: ModelData, family: Family) -> tuple[Basis, Likelihood, Optimum, float] | None:
     """A fit to runs of rows from all over a large table, if they pin down every coefficient."""
     design, source = data.design, data.source
     size = min(_PILOT_CELLS // len(design.layout.dense_at), (source.n_rows or 0) // 12)
@@ -219,15 +235,15 @@ def _pilot(data: ModelData, family: Family) -> tuple[Basis, Array, Optimum, floa
         rows = design.encode(whole[np.add.outer(firsts, np.arange(_PILOT_RUN)).ravel()])
         check_response(family, design, rows)
         block = Observed.of(rows)
-        if (sound := _sound(guess_gram(family, block), design.shift)) is None:
+        if (sound := _sound(guess_gram(family, block, _is_long(data)), design.shift)) is None:
             return None
-        likelihood = Likelihood.of_block(family, block)
-        found = likelihood.minimize(np.asarray(sound.coef), Goal(move=0.05, drift=1e3))
+        likelihood = replace(Likelihood.of_block(family, block), compiled=_is_long(data))
+        found = likelihood.minimize(np.asarray(sound.coef), Goal(move=0.2, drift=1e3))
     except (DataError, FitError):  # the full pass will say what is wrong, and name the first row
         return None
     if found.drifting:
         return None
-    return sound.basis, likelihood.reach, found, len(firsts) * _PILOT_RUN / len(whole)
+    return sound.basis, likelihood, found, len(firsts) * _PILOT_RUN / len(whole)
 
 
 def _finish(

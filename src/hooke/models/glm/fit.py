@@ -208,7 +208,7 @@ class GeneralizedFit(LinearPredictorFit):
         error = self.mean_errors(x)
         if self.separation is not None:
             error[self.separation.beyond(rows)] = np.inf
-        margin = error * critical_value(level, self.covariance.df.min())
+        margin = error * critical_value(level, self.joint_df)
         if kind == "prediction":
             precision = self._new_precision(rows)
             low, high = effects.response_bounds(self, mean, eta, error, precision, level)

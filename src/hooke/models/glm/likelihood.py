@@ -62,6 +62,8 @@ class Likelihood:
     reach: Array  # how far a unit of each of the blocks' columns can move η, relatively
     firth: bool = False
     kept: Mask | None = None  # the columns that have a coordinate; None is all
+    compiled: bool = False
+    sketch: Callable[[Array], Array] | None = None  # the score, as some of the rows tell it
 
     @classmethod
     def of_block(cls, family: Family, block: Observed) -> "Likelihood":
@@ -76,7 +78,7 @@ class Likelihood:
         return coef
 
     def __call__(self, at: Array, informed: bool) -> Point:
-        family, coef = self.family, self.spread(at)
+        family, coef, compiled = self.family, self.spread(at), self.compiled
         informed = informed or self.firth
 
         def work(block: Observed) -> Point:
@@ -86,7 +88,7 @@ class Likelihood:
                 if not informed:
                     return Point(*point)
                 pearson = float(np.dot(score, score / (weights + 1e-300)))
-                return Point(*point, block.x.gram(weights), pearson)
+                return Point(*point, block.x.gram(weights, compiled=compiled), pearson)
 
         point: Point = self.passes(work)
         if self.kept is not None:
@@ -120,7 +122,8 @@ class Likelihood:
 
     def minimize(self, start: Array, goal: Goal, information: Array | None = None) -> Optimum:
         newton = self.family.is_canonical and not self.firth
-        return minimize(self, start, self.own_reach, goal, information=information, newton=newton)
+        known: dict[str, Any] = {"information": information, "sketch": self.sketch}
+        return minimize(self, start, self.own_reach, goal, newton=newton, **known)
 
     def minimize_within(
         self, start: Array, span: Array, gain: float, information: Array | None = None
@@ -159,7 +162,7 @@ class Likelihood:
         return gram[np.ix_(kept, kept)], gram[kept, -1]
 
     def with_alpha(self, alpha: float) -> "Likelihood":
-        return replace(self, family=replace(self.family, alpha=alpha))
+        return replace(self, family=replace(self.family, alpha=alpha), sketch=None)
 
 
 def weight_growth(family: Family, eta: Array) -> Any:
@@ -178,7 +181,7 @@ def weight_growth(family: Family, eta: Array) -> Any:
         return 2 * link.curve(eta) / slope - (power * slope / mean if np.any(power) else 0.0)
 
 
-def guess_gram(family: Family, block: Observed) -> Array:
+def guess_gram(family: Family, block: Observed, compiled: bool = False) -> Array:
     """Cross-products of the columns and of the working response at the family's first guess."""
     x, y, prior, offset = block
     gram = np.zeros((x.width + 1, x.width + 1))
@@ -189,7 +192,7 @@ def guess_gram(family: Family, block: Observed) -> Array:
         _, score, weights = family.working(y, eta, prior)
         response = eta + score / weights - (0.0 if offset is None else offset)
         weighted = weights * response
-        gram[:-1, :-1] = x.gram(weights)
+        gram[:-1, :-1] = x.gram(weights, compiled=compiled)
         gram[-1, :-1] = gram[:-1, -1] = x.t_times(weighted)
         gram[-1, -1] = 2 * np.dot(weighted, response) + weights.sum()  # never an exact fit
     return gram

@@ -71,12 +71,14 @@ def minimize(
     *,
     information: Array | None = None,
     newton: bool = True,
+    sketch: Callable[[Array], Array] | None = None,
 ) -> Optimum:
     """Minimize a deviance from `start`, at which it must be finite.
 
     reach: how far a unit of each coordinate can move a row's η.
     information: a guess of it near the start, which spares the first evaluation that work.
     newton: the information is exact and worth its cost, so take it at every step.
+    sketch: a cheap likeness of the score, whose bend makes each step third-order (Chebyshev's).
     """
     at, here = start, objective(start, information is None)
     if not math.isfinite(here.deviance):
@@ -101,6 +103,9 @@ def minimize(
         retake = newton or slow or (move > _FAR and goal.information)
         if move > 20 and move > (most := 20 + 2 * _length(at * reach)):
             step, move = step * (most / move), most
+        elif sketch is not None and move < 1:
+            bend = inverse @ ((sketch(at + step) + sketch(at - step)) / 2 - sketch(at))
+            step = step + bend if _length(bend * reach) < move / 4 else step
         for _ in range(_MOST_CUTS):
             there = objective(at + step, retake)
             if _is_progress(here, there, step, move):

@@ -104,7 +104,7 @@ def _about_fit(fit: "GeneralizedFit") -> list[str]:
             f"Theta {theta} (standard error {error}); the variance is mean + mean² / theta."
         )
     if not math.isnan(stats["model_statistic"]):
-        name, rest = statistic_name(fit), fit.covariance.df.min()
+        name, rest = statistic_name(fit), fit.joint_df
         df = text.counted(stats["model_df"], "degree")
         if name == "F" and math.isfinite(rest):
             df = f"{stats['model_df']} and {text.count(rest)} degrees"

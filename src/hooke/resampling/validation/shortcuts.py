@@ -17,12 +17,13 @@ from hooke.models.local.base import LocalFit
 from hooke.models.polynomial import PolynomialFit
 from hooke.numeric.arrays import Array, Indices
 from hooke.numeric.matrix import Matrix, product_of
+from hooke.numeric.threads import ordered_map
 from hooke.resampling.validation.refits import HeldOut, Refitter
 
 # A training fold must keep this share of the information in every direction, times the square of
 # the cancellation in the cross-products. The error is then below a billionth of a residual.
 _LEAST_SHARE = 1e-7
-_FEW_FOLDS = 32
+_FEW_FOLDS = _FEW_COLUMNS = 32
 
 Predictor = Callable[[Rows, Indices], Array]
 
@@ -129,17 +130,22 @@ def _by_grams(fit: LinearFit, data: ModelData, plan: Folds) -> tuple[Predictor, 
             return basis.steady(rows.x).beside(Matrix.of(fit.residuals(rows)[None]))
 
         grams = plan.training_sums(fold_grams(data, plan, columns))
-    steps, doubtful = np.zeros((plan.parts, len(fit.beta))), []
     floor = _least_share(fit) * np.eye(basis.rank)
-    for fold, gram in enumerate(grams):
+
+    def step(gram: Array) -> Array | None:
         whitened = basis.whitened(gram[:-1, :-1])
         try:
             np.linalg.cholesky(whitened - floor)
         except np.linalg.LinAlgError:
-            doubtful.append(fold)
-        else:
-            steps[fold] = basis.root @ np.linalg.solve(whitened, gram[:-1, -1] @ root)
-    return _predictor(fit, plan, steps + fit.beta), doubtful
+            return None
+        return np.asarray(basis.root @ np.linalg.solve(whitened, gram[:-1, -1] @ root))
+
+    # On the pool these leave no BLAS threads spinning through the next pass.
+    steps = list(ordered_map(step, grams) if basis.rank > _FEW_COLUMNS else map(step, grams))
+    coefs = np.tile(fit.beta, (plan.parts, 1))
+    for fold, found in enumerate(steps):
+        coefs[fold] += 0.0 if found is None else found
+    return _predictor(fit, plan, coefs), [f for f, found in enumerate(steps) if found is None]
 
 
 def _predictor(fit: LinearFit, plan: Folds, coefs: Array) -> Predictor:

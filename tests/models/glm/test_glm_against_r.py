@@ -77,6 +77,11 @@ def test_an_estimated_dispersion_gives_f_tests():
     assert_allclose(table["p_value"], R["anova_gamma"], rtol=1e-7)
 
 
+def test_a_link_with_units_is_profiled_only_on_request():
+    fit = fitted("poisson", link="identity", se="classical")
+    assert fit.table().equals(fit.table(interval="wald"))
+
+
 def test_nested_models():
     test = hk.anova(hk.glm("event ~ z", DATA), fitted("logit")).table()
     assert test["p_value"][0] == pytest.approx(R["nested"]["logit"], rel=1e-8)

@@ -62,6 +62,13 @@ def test_complete_separation_in_any_units(origin, unit):
     assert fit["x"].low * unit == pytest.approx(low, rel=1e-7)
 
 
+def test_terms_can_be_tested_when_nothing_is_left_for_a_dispersion():
+    fit = hk.glm("y ~ x", {"x": i, "y": i > 4}, family="quasibinomial")
+    table = hk.anova(fit, type=2).table()
+    assert table["deviance"][0] == pytest.approx(20 * np.log(2))
+    assert np.isnan(table["p_value"][0])
+
+
 def test_huge_but_finite_estimates_are_not_separation():
     x = np.array([-3, -2, -1, -1e-4, 1e-4, 1, 2, 3])
     fit = hk.glm("y ~ 0 + x", {"x": x, "y": [0, 0, 0, 1, 0, 1, 1, 1]})

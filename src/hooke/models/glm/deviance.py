@@ -112,7 +112,8 @@ def null_deviance(fit: "GeneralizedFit") -> float:
 
 
 def _gain(fit: "GeneralizedFit") -> float:
-    return 1e-11 * float(np.nan_to_num(fit.covariance.dispersion))
+    dispersion = float(np.nan_to_num(fit.covariance.dispersion))
+    return 1e-11 * (max(dispersion, 1.0) if fit.family.can_separate else dispersion)
 
 
 def _tests(

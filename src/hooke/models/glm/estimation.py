@@ -259,6 +259,10 @@ def _finish(
     if likelihood.family.name == "negative_binomial":
         likelihood, found = with_best_alpha(likelihood, found, goal)
     family, frame = likelihood.family, problem.frame
+    if family.kind.response == "count" and not family.link.unitless:
+        coef = likelihood.spread(found.at)
+        if likelihood.passes(lambda block: np.count_nonzero(block.predictor(coef) < 1e-9)):
+            raise FitError("The best fit puts a mean on the edge, at zero. Use the log link.")
     for _ in range(4):
         factored = inverse_factor(found.information)
         own = math.inf if factored is None else float(factored[1].max(initial=1.0))

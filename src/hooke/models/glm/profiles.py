@@ -112,7 +112,10 @@ class _Path:
         return None
 
     def rise(self, value: float) -> float:
+        """With a value held, the best mean under a link with units may be on its range's edge."""
         found = self._optimum(value)
+        if found is None and not self.surface.likelihood.family.link.unitless:
+            raise FitError('The profile meets the edge of the possible means. Use interval="wald".')
         return math.inf if found is None else found.deviance - self.surface.least
 
 
@@ -146,7 +149,7 @@ def default_choice(fit: "GeneralizedFit") -> Mask:
     each = 25 * (fit.tally.n_rows * (dense + 20.0) + 6e4) + rank**3
     if fit.recipe.firth:
         each *= 3 + dense / 4
-    if fit.family.name == "gaussian" and fit.family.is_canonical:
+    if fit.family.name == "gaussian" or not fit.family.link.unitless:  # see `_Path.rise`
         return infinite
     if not possible.any() or fit.covariance.method == "quasi":
         departure = np.zeros(len(possible))

@@ -133,7 +133,7 @@ def _average_effects(fit: "GeneralizedFit", predictor: _Predictor, rows: Rows) -
         return np.append(total, at.x.t_times(weights * gradient))
 
     if predictor.levels is not None:
-        sums = []
+        by_level = []
         for level in predictor.levels:
             if isinstance(column, Labels):
                 codes = np.zeros(rows.size, dtype=np.intp)
@@ -143,9 +143,10 @@ def _average_effects(fit: "GeneralizedFit", predictor: _Predictor, rows: Rows) -
                     at = changed(replace(column, codes=codes, levels=(level,)))
             else:
                 at = changed(np.full(rows.size, float(level)))
-            sums.append(summed(at, fit.predict_rows(at), link.slope(fit.linear_predictor(at))))
-        return np.asarray(np.array(sums[1:]).reshape(-1, len(sums[0])) - sums[0])
-    values, step = np.asarray(column, dtype=np.float64), np.float64(predictor.spread)
+            by_level.append(summed(at, fit.predict_rows(at), link.slope(fit.linear_predictor(at))))
+        return np.asarray(np.array(by_level)[1:] - by_level[0])
+    values = np.asarray(column, dtype=np.float64)
+    step: Any = predictor.spread
     if not predictor.linear:
         step = 1e-5 * np.where(
             np.abs(values) > 1e-12 * step, np.minimum(np.abs(values), step), step

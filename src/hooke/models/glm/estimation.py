@@ -68,7 +68,9 @@ class Problem:
         """The inverse of `lift`, for coefficients that may also use aliased columns."""
         frame = self.frame
         kept = (beta - frame.null @ beta[~frame.kept])[frame.kept]
-        return kept if frame.is_steady else np.linalg.solve(frame.root[frame.kept], kept)
+        return np.asarray(
+            kept if frame.is_steady else np.linalg.solve(frame.root[frame.kept], kept)
+        )
 
 
 def estimate(

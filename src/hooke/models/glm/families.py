@@ -198,7 +198,7 @@ class Family:
             trials = np.maximum(np.rint(m), 1).astype(np.int64)
             return np.asarray(rng.binomial(trials, mean) / trials)
         if self.name == "gamma":
-            return np.maximum(rng.gamma(m / dispersion, mean * dispersion / m), _TINY)
+            return np.asarray(rng.gamma(m / dispersion, mean * dispersion / m)).clip(min=_TINY)
         if self.name == "gaussian":
             return np.asarray(rng.normal(mean, np.sqrt(dispersion / m)))
         rate = rng.gamma(1 / self.alpha, mean * self.alpha) if self.alpha else mean

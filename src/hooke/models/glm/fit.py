@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -41,7 +41,6 @@ class GeneralizedFit(LinearPredictorFit):
     title: ClassVar[str] = "Generalized linear model"
     intervals: ClassVar[tuple[str, ...]] = ("wald", "profile")
     is_least_squares: ClassVar[bool] = False
-    notable_change: ClassVar[float] = 0.15
 
     recipe: GeneralizedRecipe
     family: Family
@@ -54,7 +53,12 @@ class GeneralizedFit(LinearPredictorFit):
         if found.separation is not None:
             coef = np.where(found.separation.limits == 0, coef, found.separation.limits)
         coef[~found.basis.kept] = np.nan
-        given = {"design": data.design, "tally": data.tally, "attached": data, "coef": coef}
+        given: dict[str, Any] = {
+            "design": data.design,
+            "tally": data.tally,
+            "attached": data,
+            "coef": coef,
+        }
         return cls(recipe=recipe, **given, **vars(found))
 
     # Rows
@@ -126,7 +130,7 @@ class GeneralizedFit(LinearPredictorFit):
         """The residual degrees of freedom of the rows that are not separated."""
         if self.separation is None:
             return self.df_residual
-        return self.df_residual - self.separation.n + self.separation.flat.shape[1]
+        return self.df_residual - self.separation.n + len(self.separation.flat.T)
 
     @property
     def dispersion(self) -> float:
@@ -161,7 +165,7 @@ class GeneralizedFit(LinearPredictorFit):
         found = super().__getitem__(term)
         if not self.profiled[self.terms.index(term)]:
             return found
-        return Estimate(**vars(found) | {"method": "Interval and p from the profile likelihood."})
+        return replace(found, method="Interval and p from the profile likelihood.")
 
     def derive(self, expression: str, *, level: float | None = None) -> Estimate:
         for name, index in Derived.parse(expression, self.terms).used.items():
@@ -221,12 +225,21 @@ class GeneralizedFit(LinearPredictorFit):
     def variance_function(self) -> VarianceFunction | None:
         if (self.family.name, self.family.link_name) != ("gaussian", "identity"):
             return None
-        return LinearPredictorFit.variance_function.compute(self)  # type: ignore[no-any-return]
+        return LinearPredictorFit.variance_function.compute(self)
 
     # The whole
 
     def statistics(self) -> dict[str, Any]:
         return deviance.statistics(self)
+
+    @property
+    def has_normal_noise(self) -> bool:
+        return self.family.name == "gaussian"
+
+    @property
+    def notable_change(self) -> float:
+        unitless = self.family.link_name in ("logit", "probit", "cloglog", "log")
+        return 0.15 if unitless else math.inf
 
     def find_faults(self) -> Sequence[Finding]:
         from hooke.models.glm.checks import findings

@@ -134,7 +134,7 @@ def _is_progress(here: Point, there: Point, step: Array, move: float) -> bool:
     if not math.isfinite(there.deviance + slope):
         return False
     if move > 1e-4:
-        return there.deviance < here.deviance or 0 <= slope <= here.score @ step
+        return there.deviance < here.deviance or 0 <= slope <= float(here.score @ step)
     return move < 1e-9 or slope > -0.9 * float(here.score @ step)
 
 

@@ -95,13 +95,15 @@ class _Path:
             yield guesses[index], None
 
     def _optimum(self, value: float) -> Optimum | None:
-        surface = self.surface
+        """None if no start is possible. Under a link with units the best may lie on an edge."""
+        surface, failed = self.surface, False
         for start, information in self._starts(value):
             try:
                 found = surface.likelihood.minimize_within(
                     start, self._span(), surface.gain, information
                 )
             except FitError:
+                failed = failed or math.isfinite(surface.likelihood(start, False).deviance)
                 continue
             self.solved = [
                 *self.solved[:1],
@@ -109,13 +111,12 @@ class _Path:
                 (value, found.at, found.information),
             ]
             return found
+        if failed and not surface.likelihood.family.link.unitless:
+            raise FitError('The profile meets the edge of the possible means. Use interval="wald".')
         return None
 
     def rise(self, value: float) -> float:
-        """With a value held, the best mean under a link with units may be on its range's edge."""
         found = self._optimum(value)
-        if found is None and not self.surface.likelihood.family.link.unitless:
-            raise FitError('The profile meets the edge of the possible means. Use interval="wald".')
         return math.inf if found is None else found.deviance - self.surface.least
 
 
@@ -149,7 +150,7 @@ def default_choice(fit: "GeneralizedFit") -> Mask:
     each = 25 * (fit.tally.n_rows * (dense + 20.0) + 6e4) + rank**3
     if fit.recipe.firth:
         each *= 3 + dense / 4
-    if fit.family.name == "gaussian" or not fit.family.link.unitless:  # see `_Path.rise`
+    if fit.family.name == "gaussian" or not fit.family.link.unitless:  # see `_Path._optimum`
         return infinite
     if not possible.any() or fit.covariance.method == "quasi":
         departure = np.zeros(len(possible))

@@ -44,7 +44,7 @@ def _lengths(columns: Array) -> Array:
 
 
 def sides(family: Family, y: Array) -> Array:
-    return ((y == 1) & (family.kind.response == "share")) - (y == 0).astype(np.float64)
+    return np.where(y == 0, -1.0, (y == 1) * float(family.kind.response == "share"))
 
 
 def basis_of(data: ModelData, used: Callable[[Rows], Mask] | None = None) -> Basis:

@@ -9,14 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BufferedIOBase
 
-import numpy as np
-from numpy.typing import NDArray
-
+from hooke.data.bytescan import count_byte
 from hooke.data.options import say
 from hooke.errors import DataError
 
 CHUNK_BYTES = 8 << 20
-_CACHED_BYTES = 1 << 19
 _LONGEST_RECORD = 1 << 20
 # In order of preference: a few Western accents are too little evidence for the detector's ranking.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp1250"]
@@ -29,21 +26,6 @@ class Chunk:
     first: bool
     last: bool
     encoding: str | None
-
-
-def byte_bits(text: bytes, character: str) -> NDArray[np.uint64]:
-    """A bit for each byte, set where it is `character`."""
-    data = np.frombuffer(text, np.uint8)
-    bits = np.zeros(len(data) // 64 * 8 + 8, np.uint8)
-    for at in range(0, len(data), _CACHED_BYTES):
-        packed = np.packbits(data[at : at + _CACHED_BYTES] == ord(character), bitorder="little")
-        bits[at // 8 : at // 8 + len(packed)] = packed
-    return bits.view("<u8")
-
-
-def count_byte(text: bytes, character: str) -> int:
-    """bytes.count, but faster and without the interpreter's lock."""
-    return int(np.bitwise_count(byte_bits(text, character)).sum())
 
 
 def chunks(

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from hooke.data.columns import Column, Labels, Selection, booleans
-from hooke.data.words import MICROSECONDS_A_DAY, interpret
+from hooke.data.words import KEPT_LEVELS, MICROSECONDS_A_DAY, interpret, looks_numeric
 from hooke.errors import DataError
 
 # Up to this many rows a copy costs nothing, and keeps a fit safe from later edits.
 COPIED_ROWS = 10_000
+OPENING_ROWS = 2 * KEPT_LEVELS
 
 
 def is_from(library: str, kind: str, value: object) -> bool:
@@ -58,6 +59,18 @@ def to_column(name: str, values: Any, first_row: int = 0) -> tuple[Column | Chun
     return _from_numpy(name, values, first_row)
 
 
+def opening_labels(name: str, values: Any) -> int:
+    """How many different words a column's first rows hold."""
+    column, _ = to_column(name, values[:OPENING_ROWS])
+    if (
+        not isinstance(column, Labels)
+        or column.complaint
+        or looks_numeric("".join(column.levels[:1]))
+    ):
+        return 0
+    return int(np.count_nonzero(np.bincount(column.codes + 1)[1:]))
+
+
 def _from_numpy(name: str, values: Any, first_row: int) -> tuple[Column | Chunked, bool]:
     if values.ndim != 1:
         raise DataError(f"{name!r} has shape {values.shape}. Give one value for each row.")
@@ -80,9 +93,10 @@ def _from_numpy(name: str, values: Any, first_row: int) -> tuple[Column | Chunke
 
 
 def _from_objects(name: str, values: Any, first_row: int) -> tuple[Column | Chunked, bool]:
-    position: dict[Any, int] = {}
+    values = values.tolist() if isinstance(values, np.ndarray) else values
     try:
-        codes = np.array([position.setdefault(v, len(position)) for v in values], dtype=np.int32)
+        position = {value: code for code, value in enumerate(dict.fromkeys(values))}
+        codes = np.fromiter(map(position.__getitem__, values), np.int32, len(values))
     except TypeError:
         raise DataError(f"Column {name!r} holds lists. Give one value for each row.") from None
     return _from_distinct(name, codes, list(position), first_row)
@@ -103,10 +117,13 @@ def _from_distinct(
 
     if all(value is None or is_number(value) for value in distinct):
         return np.array([*distinct, None], dtype=np.float64)[codes], False
-    texts = list(map(written, distinct))
+    if set(map(type, distinct)) == {str}:
+        return interpret(name, codes, distinct, first_row)
+    position: dict[str, int] = {}  # 1 and "1" are written alike
+    recoded = [position.setdefault(written(value), len(position)) for value in distinct]
     if any(is_number(value) and value == value for value in distinct):
-        texts.append("")  # with real numbers among them, numbers written as text are numbers too
-    return interpret(name, codes, texts, first_row)
+        position.setdefault("", -1)  # among real numbers, numbers written as text are numbers too
+    return interpret(name, np.array([*recoded, -1], np.int32)[codes], list(position), first_row)
 
 
 def _from_pandas(name: str, series: Any, first_row: int) -> tuple[Column | Chunked, bool]:
@@ -174,7 +191,10 @@ def coded(series: Any) -> tuple[Any, list[str]]:
     """A Polars series of text as codes into its distinct values."""
     import polars as pl
 
-    texts = series.unique().drop_nulls().sort()
+    texts = series.unique().drop_nulls()
+    if len(texts) == len(series) > KEPT_LEVELS:  # an identifier
+        return np.arange(len(series), dtype=np.int32), series.to_list()
+    texts = texts.sort()
     return _codes(series.cast(pl.Enum(texts))), texts.to_list()
 
 

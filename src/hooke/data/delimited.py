@@ -3,14 +3,15 @@
 import io
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from hooke.data.chunks import Chunk, byte_bits, chunks, count_byte, is_gzip
+from hooke.data.bytescan import count_byte, is_regular
+from hooke.data.chunks import Chunk, chunks, is_gzip
 from hooke.data.dialect import Row
 from hooke.data.header import is_footnote, is_summary
 from hooke.data.layout import Layout, find_layout
@@ -54,59 +55,44 @@ def _parse(chunk: Chunk, layout: Layout, names: Sequence[str], as_text: frozense
 def _with_polars(
     text: bytes, layout: Layout, wanted: list[int], kinds: list[str]
 ) -> list[pl.Series] | None:
-    separator, width = layout.dialect.separator, len(layout.names)
-    if layout.dialect.starts or not text.strip():
+    separator, width, quoted = layout.dialect.separator, len(layout.names), b'"' in text
+    if layout.dialect.starts or not text.endswith(b"\n") or text.isspace():
         return None
     if separator == " ":
-        if b'"' in text:
+        if quoted:
             return None
         if b"\t" in text or b"  " in text or b" \n" in text or b"\n " in text or text[:1] == b" ":
             text = b"\n".join([b" ".join(line.split()) for line in text.split(b"\n")])
-    if not _is_regular(text, separator, width):
+    frame = _parsed(text, separator, quoted, width, dict(zip(wanted, kinds, strict=True)))
+    if frame is None:
         return None
+    # Reading every column, Polars refuses a long row, and a short one leaves the last cell null.
+    checked = len(wanted) == width and not quoted and not frame[str(width - 1)].has_nulls()
+    if not (checked or is_regular(text, separator, width)):
+        return None
+    return None if _may_have_blank_rows(frame, text, layout) else frame.get_columns()
+
+
+def _parsed(
+    text: bytes, separator: str, quoted: bool, width: int, kinds: dict[int, str]
+) -> pl.DataFrame | None:
+    """The columns as their kinds if every cell allows, else as text."""
     schema = dict.fromkeys(map(str, range(width)), _TYPES["text"])
-    typed = schema | {str(at): _TYPES[kind] for at, kind in zip(wanted, kinds, strict=True)}
+    typed = schema | {str(at): _TYPES[kind] for at, kind in kinds.items()}
     # Looking for the marks of missing values slows the parser by a tenth.
     attempts = [(typed, None), (typed, _USUAL_MISSING), (schema, _USUAL_MISSING)]
     for attempt, absent in attempts[b"NA" in text[:20_000] :]:
-        try:
-            frame = (
-                pl.scan_csv(
-                    text,
-                    has_header=False,
-                    separator=separator,
-                    schema=attempt,
-                    null_values=absent,
-                )
-                .select(map(str, wanted))
-                .collect()
+        with suppress(pl.exceptions.ComputeError, pl.exceptions.SchemaError):
+            cells = pl.scan_csv(
+                text,
+                has_header=False,
+                separator=separator,
+                quote_char='"' if quoted else None,
+                schema=attempt,
+                null_values=absent,
             )
-        except pl.exceptions.ComputeError:
-            continue
-        return None if _may_have_blank_rows(frame, text, layout) else frame.get_columns()
+            return cells.select(map(str, kinds)).collect()
     return None
-
-
-def _is_regular(text: bytes, separator: str, width: int) -> bool:
-    """Whether each record has `width` cells, and each quote opens or closes a cell."""
-    if not text.endswith(b"\n"):
-        return False
-    data = np.frombuffer(text, np.uint8)
-    if b'"' not in text:
-        ends = np.flatnonzero(data == ord("\n"))
-        bits = byte_bits(text, separator)
-        word, place = ends >> 6, (ends & 63).astype(np.uint64)
-        upto = np.cumsum(np.bitwise_count(bits), dtype=np.int64)[word]
-        before_end = upto - np.bitwise_count(bits[word] >> place)
-        return np.array_equal(before_end, np.arange(1, len(ends) + 1) * (width - 1))
-    is_mark, is_quote = (data == ord(separator)) | (data == ord("\n")), data == ord('"')
-    marks, quotes = np.flatnonzero(is_mark), np.flatnonzero(is_quote)
-    beside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
-    if len(quotes) % 2 or not (is_mark[beside] | is_quote[beside]).all():
-        return False
-    marks = marks[np.searchsorted(quotes, marks) % 2 == 0]
-    is_end = data[marks] == ord("\n")
-    return bool(is_end[width - 1 :: width].all()) and np.count_nonzero(is_end) * width == len(marks)
 
 
 def _may_have_blank_rows(frame: pl.DataFrame, text: bytes, layout: Layout) -> bool:
@@ -306,7 +292,15 @@ class Delimited(Stored):
                 pieces.append(_Range(path, start, stop, light, self.encoding))
         return pieces
 
-    def is_date(self, name: str) -> bool | None:
+    def _first_cells(self, name: str) -> list[str]:
         at = self.layouts[0].places[name]
-        cells = [row.cells[at] for row in self.layouts[0].head[:30] if row.cells[at:]]
-        return None if could_be(cells, DATES) else False
+        return [row.cells[at] for row in self.layouts[0].head[:100] if row.cells[at:]]
+
+    def opening(self, name: str) -> Piece | None:
+        cells = self._first_cells(name)
+        if len(set(cells)) < 90 or could_be(cells[:20]):
+            return None
+        return next(self._pieces_of(0))
+
+    def is_date(self, name: str) -> bool | None:
+        return None if could_be(self._first_cells(name)[:30], DATES) else False

@@ -10,6 +10,7 @@ import tempfile
 import warnings
 import weakref
 from dataclasses import replace
+from functools import partial
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -21,8 +22,9 @@ from hooke.data.source import Source
 from hooke.data.stream import StreamSource
 from hooke.data.survey import Verdict
 from hooke.data.tables import Parquet, Stored, joined, reading
-from hooke.data.words import MISSING
+from hooke.data.words import MICROSECONDS_A_DAY, MISSING
 from hooke.errors import DataError, nearest
+from hooke.numeric.threads import ordered_map
 
 SMALL_BYTES = 8 << 20  # such a file is read here, so that a cluster can take its resamples
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -67,11 +69,14 @@ def scan(path: str | os.PathLike[str], *, on_cluster: bool = False, **options: A
 
 def _tidied(parts: list[pl.Series], verdict: Verdict) -> pl.Series:
     if verdict.reading is None:
-        text = pl.concat(parts).str.strip_chars()
+        text = pl.concat(parts)
+        if verdict.is_tidy:
+            return text
+        text = text.str.strip_chars()
         text = text.set(text.str.to_lowercase().is_in(MISSING), None)
         return text if text.count() else text.cast(pl.Float64)
-    column = pl.concat([spelling.convert(part, verdict.reading) for part in parts])
-    if verdict.is_date and (column.dt.date() == column).all():
+    column = pl.concat(list(ordered_map(partial(spelling.convert, reading=verdict.reading), parts)))
+    if verdict.is_date and (column.to_physical() % int(MICROSECONDS_A_DAY) == 0).all():
         return column.dt.date()
     return column.fill_nan(None) if column.dtype.is_float() else column
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hooke.data.columns import Block, Column
-from hooke.data.convert import COPIED_ROWS, Chunked, to_column
+from hooke.data.convert import COPIED_ROWS, OPENING_ROWS, Chunked, opening_labels, to_column
 from hooke.data.source import SAMPLE_ROWS, Flavor, Source
 from hooke.errors import DataError
 
@@ -49,6 +49,11 @@ class MemorySource(Source):
 
     def gather(self, names: Sequence[str], purpose: str = "This method") -> Block:
         return self._block(names, slice(None))
+
+    def fewest_labels(self, name: str) -> int:
+        if self.n_rows < 10 * OPENING_ROWS or name in self._converted:
+            return 0
+        return opening_labels(name, self._fetch(self.resolve(name)))
 
     def in_memory(self, names: Sequence[str]) -> bool:
         return True

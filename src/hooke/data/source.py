@@ -70,6 +70,10 @@ class Source(ABC):
         columns = self.gather(names).columns if self.in_memory(names) else {}
         return [*self.notes, *oddities(columns)]
 
+    def fewest_labels(self, name: str) -> int:
+        """A lower bound on a column's different labels, from a glance at a long table."""
+        return 0
+
     @property
     def can_travel(self) -> bool:
         """Whether a copy on another machine would have the rows."""

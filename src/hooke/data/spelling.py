@@ -54,6 +54,7 @@ NUMBERS = _FLOAT | {"integer", "comma", "comma, grouped"}
 DATES = frozenset(["iso", "dmy", "mdy", "ymd"])
 _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dt%H:%M:%S%.f")  # the quick way
 _ABSENT = sorted(MISSING_NUMBER)
+_PROBED_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,11 @@ def _words(series: pl.Series) -> pl.Series:
     return words.set(words.is_in(_ABSENT), None)
 
 
+def _repeats(series: pl.Series) -> bool:
+    """Whether it saves time to work on the distinct cells."""
+    return len(series) > _PROBED_ROWS and series.head(_PROBED_ROWS).n_unique() < 0.8 * _PROBED_ROWS
+
+
 def readings(series: pl.Series, style: Style) -> frozenset[str]:
     """The readings that fit every cell."""
     if series.null_count() == len(series):
@@ -117,9 +123,7 @@ def readings(series: pl.Series, style: Style) -> frozenset[str]:
     possible = could_be(series.head(50).drop_nulls().to_list())
     if not possible:
         return possible
-    words = _words(series).drop_nulls()
-    if possible <= DATES:
-        words = words.unique()
+    words = _words(series.unique() if _repeats(series) else series).drop_nulls()
     fitting: set[str] = set()
     for reading in _PATTERNS:
         implied = "integer" in fitting or reading.removesuffix(", grouped") in fitting
@@ -188,11 +192,19 @@ def _date_order(name: str, possible: frozenset[str], example: str, style: Style)
 def convert(series: pl.Series, reading: str) -> pl.Series:
     if series.dtype != pl.String and reading in NUMBERS:
         return series if reading == "integer" else series.cast(pl.Float64)
-    words = _words(series.cast(pl.String))
+    series = series.cast(pl.String)
+    if not _repeats(series):
+        return _from_words(_words(series), reading)
+    distinct = series.unique().drop_nulls()
+    codes = series.cast(pl.Enum(distinct)).to_physical()
+    return _from_words(_words(distinct), reading).gather(codes)
+
+
+def _from_words(words: pl.Series, reading: str) -> pl.Series:
     if reading == "boolean":
         return words == "true"
     if reading in DATES:
-        return _moments(words, reading).alias(series.name)
+        return _moments(words, reading).alias(words.name)
     if reading == "integer":
         return words.cast(pl.Int64)
     mark = "." if reading in _FLOAT else ","
@@ -208,8 +220,6 @@ def _moments(words: pl.Series, order: str) -> pl.Series:
             moments = words.str.to_datetime(spelling, time_unit="us", strict=False)
             if moments.null_count() == words.null_count():
                 return moments
-    if len(distinct := words.unique()) < len(words) / 2:
-        return words.replace_strict(distinct, _moments(distinct, order))
     parts = words.str.extract_groups(f"^{_PATTERNS[order]}$").struct.unnest()
     year, hour, minute, east, east_minute = (
         pl.col(part).cast(pl.Int64) for part in ("year", "hour", "minute", "east", "east_minute")

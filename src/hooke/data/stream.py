@@ -7,6 +7,7 @@ from functools import partial, reduce
 from typing import Any
 
 from hooke.data.columns import Block, Column, concatenate, join_blocks
+from hooke.data.convert import opening_labels
 from hooke.data.oddities import near_duplicates
 from hooke.data.progress import progress_bar
 from hooke.data.source import BLOCK_ROWS, Source, T, add, split, thinned
@@ -287,6 +288,11 @@ class StreamSource(Source):
         if known is None and name not in self._verdicts:
             self._at_hand([name])
         return self._verdicts[name].is_date if known is None else known
+
+    def fewest_labels(self, name: str) -> int:
+        name = self.resolve(name)
+        piece = None if name in self._verdicts else self.stored.opening(name)
+        return opening_labels(name, piece.load([name], frozenset()).columns[0]) if piece else 0
 
     def remarks(self, names: Sequence[str]) -> list[str]:
         names = [name for name in dict.fromkeys(names) if self.has(name)]

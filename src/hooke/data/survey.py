@@ -11,7 +11,7 @@ from hooke.data.columns import Block, Column
 from hooke.data.convert import coded, to_column
 from hooke.data.spelling import READINGS, Style
 from hooke.data.tables import Loaded, joined
-from hooke.data.words import Meaning, Tally, as_column, meaning, tally
+from hooke.data.words import KEPT_LEVELS, Meaning, Tally, as_column, meaning, tally
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Verdict:
     reading: str | None = None
     meaning: Meaning | None = None
     levels: frozenset[str] = frozenset()
+    is_tidy: bool = False  # whether it is text with no padding and no mark of a missing value
 
     @property
     def is_date(self) -> bool:
@@ -72,9 +73,14 @@ def _evidence(series: Any, style: Style | None) -> Evidence:
     if not is_text(series):
         return Evidence(readings, untallied=True)
     if readings and readings != READINGS:
-        telling = series.filter(series.str.contains("[0-9][-.,/ ]|[-.,/ ][0-9]")).head(1)
-        return Evidence(readings, "".join(telling).strip(), untallied=True)
+        example = _telling(series.head(100)) or _telling(series)
+        return Evidence(readings, example, untallied=True)
     return Evidence(readings, text=tally(*coded(series)), tallied=True)
+
+
+def _telling(cells: pl.Series) -> str:
+    """The first cell with a mark beside a digit."""
+    return "".join(cells.filter(cells.str.contains("[0-9][-.,/ ]|[-.,/ ][0-9]")).head(1)).strip()
 
 
 def verdict(name: str, evidence: Evidence, style: Style | None) -> Verdict | None:
@@ -94,7 +100,9 @@ def verdict(name: str, evidence: Evidence, style: Style | None) -> Verdict | Non
 
 def text_verdict(name: str, evidence: Evidence) -> Verdict:
     levels = frozenset(level.strip() for level in evidence.text.levels)
-    return Verdict(meaning=meaning(name, evidence.text), levels=levels)
+    all_seen = 0 < len(evidence.text.levels) < KEPT_LEVELS
+    is_tidy = all_seen and levels == evidence.text.levels and "missing" not in evidence.text.kinds
+    return Verdict(None, meaning(name, evidence.text), levels, is_tidy)
 
 
 def to_block(loaded: Loaded, verdicts: Mapping[str, Verdict], start: int) -> Block:

@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from hooke.data.convert import OPENING_ROWS
 from hooke.data.source import Flavor
 from hooke.data.spelling import Style
 from hooke.errors import DataError
@@ -51,6 +52,10 @@ class Stored(ABC):
     def is_typed(self, name: str) -> bool:
         """Whether the column's type is known without reading it."""
         return False
+
+    def opening(self, name: str) -> Piece | None:
+        """The first rows, if they are cheap to read and the column may be an identifier."""
+        return None
 
     @abstractmethod
     def is_date(self, name: str) -> bool | None:
@@ -171,6 +176,10 @@ class Parquet(Query):
         for path, size in zip(self.paths, self.sizes, strict=True):
             for start in range(0, max(size, 1), step):
                 yield _Slice(path, self.hive, start, min(step, size - start))
+
+    def opening(self, name: str) -> Piece | None:
+        long = self.sizes[0] >= 10 * OPENING_ROWS
+        return _Slice(self.paths[0], self.hive, 0, OPENING_ROWS) if long else None
 
     def is_typed(self, name: str) -> bool:
         return name not in self.mixed and super().is_typed(name)

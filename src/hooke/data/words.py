@@ -2,9 +2,13 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hooke.data.columns import Column, Labels, booleans
 from hooke.numeric.arrays import Indices
@@ -26,6 +30,20 @@ _DATE = re.compile(
     r"([t, ]+\d.*)?"
 )
 _QUANTITY = re.compile(rf"[-+]?[$€£¥₹] ?{_DIGITS}|{_DIGITS} ?[^\d\s]{{1,6}}")
+# A cell is of the first kind that it matches, without its case and surrounding spaces.
+_KINDS = {
+    "missing": "|".join(map(re.escape, MISSING)),
+    "dash": "|".join(map(re.escape, MISSING_NUMBER - MISSING)),
+    "boolean": "true|false",
+    "number": _NUMBER.pattern,
+    "date": _ISO_DATE.pattern,
+    "odd date": _DATE.pattern,
+    "odd number": _NUMERAL.pattern,
+    "quantity": _QUANTITY.pattern,
+    "word": "(?s:.*)",
+}
+_KIND_CODES = {kind: code for code, kind in enumerate(_KINDS)}
+_MANY_TEXTS = 2_000  # from here Polars matches patterns sooner than Python does
 _FEW_LEVELS = 20
 KEPT_LEVELS = 10_000
 MICROSECONDS_A_DAY = 86_400e6
@@ -80,29 +98,41 @@ class Meaning:
     complaint: str = ""
 
 
-def _kind(word: str) -> str:
-    if word in MISSING_NUMBER:
-        return "missing" if word in MISSING else "dash"
-    if word in ("true", "false"):
-        return "boolean"
-    if _NUMBER.fullmatch(word):
-        return "number"
-    if _ISO_DATE.fullmatch(word):
-        try:
-            np.datetime64(word.upper())
-        except ValueError:
-            return "word"
-        return "date"
-    if _DATE.fullmatch(word):
-        return "odd date"
-    if _NUMERAL.fullmatch(word):
-        return "odd number"
-    return "quantity" if _QUANTITY.fullmatch(word) else "word"
+@cache
+def _any_kind() -> re.Pattern[str]:
+    return re.compile("|".join(f"(?P<k{_KIND_CODES[k]}>{p})" for k, p in _KINDS.items()))
+
+
+def _kinds(texts: list[str]) -> NDArray[np.int8]:
+    """Each text's position in `_KINDS`."""
+    if len(texts) < _MANY_TEXTS:
+        matches = (_any_kind().fullmatch(text.strip().lower()) for text in texts)
+        kinds = np.array([str(match and match.lastgroup)[1:] for match in matches], dtype=np.int8)
+    else:
+        import polars as pl
+
+        kinds = np.full(len(texts), _KIND_CODES["word"], dtype=np.int8)
+        words = pl.Series(texts, dtype=pl.String).str.strip_chars().str.to_lowercase()
+        patterns = list(_KINDS.values())[:-1]
+        special = words.str.contains(f"^(?:{'|'.join(patterns)})$").arg_true()
+        words, places = words[special], special.to_numpy()
+        for code, pattern in reversed(list(enumerate(patterns))):
+            kinds[places[words.str.contains(f"^(?:{pattern})$").to_numpy()]] = code
+    dates = np.flatnonzero(kinds == _KIND_CODES["date"]).tolist()
+    if dates and _moments([texts[at] for at in dates]) is None:  # some day does not exist
+        kinds[[at for at in dates if _moments([texts[at]]) is None]] = _KIND_CODES["word"]
+    return kinds
+
+
+def _moments(texts: list[str]) -> NDArray[np.datetime64] | None:
+    with suppress(ValueError):
+        return np.array([text.strip().upper() for text in texts], dtype="datetime64[us]")
+    return None
 
 
 def tally(codes: Indices, texts: list[str]) -> Tally:
-    kinds = [_kind(text.strip().casefold()) for text in texts]
-    present = frozenset(kinds)
+    kinds = _kinds(texts)
+    present = frozenset(compress(_KINDS, np.bincount(kinds).tolist()))
     found = Tally(len(codes), present, levels=frozenset(texts[:KEPT_LEVELS]))
     if present <= {"missing", "dash"}:
         return found
@@ -110,7 +140,7 @@ def tally(codes: Indices, texts: list[str]) -> Tally:
     def cells(*wanted: str) -> tuple[int, tuple[int, str] | None]:
         if present.isdisjoint(wanted):
             return 0, None
-        among = np.array([*(kind in wanted for kind in kinds), False])[codes]
+        among = np.append(np.array([kind in wanted for kind in _KINDS])[kinds], False)[codes]
         row = int(among.argmax())
         return int(np.count_nonzero(among)), (row, texts[codes[row]])
 
@@ -163,16 +193,9 @@ def _complaint(name: str, found: Tally, present: frozenset[str]) -> str:
 
 
 def as_column(codes: Indices, texts: list[str], meant: Meaning) -> Column:
-    words = [text.strip().casefold() for text in texts]
     if meant.kind == "label":
-        position: dict[str, int] = {}
-        recoded = [
-            -1 if word in MISSING else position.setdefault(text.strip(), len(position))
-            for word, text in zip(words, texts, strict=True)
-        ]
-        if len(position) < len(texts):
-            codes = np.array([*recoded, -1], dtype=np.int32)[codes]
-        return Labels(codes, tuple(position), complaint=meant.complaint)
+        return _as_labels(codes, texts, meant.complaint)
+    words = [text.strip().casefold() for text in texts]
     held = [at for at, word in enumerate(words) if word not in MISSING_NUMBER]
     table = np.full(len(words) + 1, np.nan)
     if meant.kind == "date":
@@ -183,6 +206,18 @@ def as_column(codes: Indices, texts: list[str], meant: Meaning) -> Column:
             words[at] == "true" if meant.kind == "boolean" else float(words[at]) for at in held
         ]
     return booleans(table[codes]) if meant.kind == "boolean" else table[codes]
+
+
+def _as_labels(codes: Indices, texts: list[str], complaint: str) -> Labels:
+    """`texts` are distinct, but need not stay so without their surrounding spaces."""
+    labels = list(map(str.strip, texts))
+    padded, absent = labels != texts, not MISSING.isdisjoint(map(str.casefold, labels))
+    if padded or absent:
+        present = (label for label in labels if label.casefold() not in MISSING)
+        position = {label: code for code, label in enumerate(dict.fromkeys(present))}
+        codes = np.array([*(position.get(label, -1) for label in labels), -1], np.int32)[codes]
+        labels = list(position)
+    return Labels(codes, tuple(labels), complaint=complaint)
 
 
 def interpret(

@@ -57,14 +57,14 @@ class LevelCounts:
     def of(cls, node: Node, labels: Labels, repeats: np.ndarray | None) -> "LevelCounts":
         counts = np.bincount(labels.codes + 1, repeats, len(labels.levels) + 1)[1:]
         present = np.flatnonzero(counts)
-        _check_size(node, len(present))
+        check_size(node, len(present))
         found = Counter({labels.levels[code]: int(np.ceil(counts[code])) for code in present})
         declared = labels.levels if labels.ordered and not labels.numeric else ()
         return cls(node, found, declared, labels.numeric)
 
     def __add__(self, other: "LevelCounts") -> "LevelCounts":
         counts = self.counts + other.counts
-        _check_size(self.node, len(counts))
+        check_size(self.node, len(counts))
         declared = tuple(dict.fromkeys(self.declared + other.declared))
         return LevelCounts(self.node, counts, declared, self.numeric)
 
@@ -92,7 +92,7 @@ class LevelCounts:
             raise _too_many(self.node, f"{len(self.counts):,} levels in {rows:,} rows")
 
 
-def _check_size(node: Node, levels: int) -> None:
+def check_size(node: Node, levels: int) -> None:
     if levels > MAX_LEVELS:
         raise _too_many(node, f"more than the limit of {MAX_LEVELS:,} levels")
 

@@ -10,7 +10,7 @@ from hooke.data.columns import Block, Labels, missing
 from hooke.data.source import Source
 from hooke.errors import DataError
 from hooke.formula.design import Design, Rows, is_pair
-from hooke.formula.factors import LevelCounts
+from hooke.formula.factors import LevelCounts, check_size
 from hooke.formula.layout import lay_out
 from hooke.formula.screening import Weighting, refuse_rows, screen
 from hooke.formula.terms import Terms
@@ -27,6 +27,9 @@ def learn_design(terms: Terms, source: Source, weighting: Weighting) -> tuple[De
     columns = [name for name in dict.fromkeys(named + weighting.columns) if name not in unread]
     if not columns:
         raise DataError("The formula names no column of the data.")
+    for node in terms.variables:
+        if node.op == "name" and node.value not in unread:
+            check_size(node, source.fewest_labels(str(node.value)))
     learner = _Learner(source, columns, weighting)
     for stage in transforms:
         learner.learn_constants(stage)

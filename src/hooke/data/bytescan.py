@@ -21,6 +21,19 @@ def count_byte(text: bytes, character: str) -> int:
     return int(np.bitwise_count(_bits(text, character)).sum())
 
 
+def _before(bits: Bits) -> Bits:
+    """Set for each byte that comes just before a set one."""
+    return bits >> 1 | np.append(bits[1:] << 63, np.uint64(0))
+
+
+def with_plain_line_ends(text: bytes) -> bytes:
+    if b"\r" not in text:
+        return text
+    if (_bits(text, "\r") & ~_before(_bits(text, "\n"))).any():
+        return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text.replace(b"\r", b"")  # several times as fast
+
+
 def _inside(quotes: Bits) -> Bits:
     """Set from each opening quote up to its closing one: the running parity."""
     inside = quotes.copy()
@@ -37,8 +50,7 @@ def is_regular(text: bytes, separator: str, width: int) -> bool:
         quotes = _bits(text, '"')
         inside, edges = _inside(quotes), marks | line_ends | quotes
         after_edge = edges << 1 | np.append(np.uint64(1), edges[:-1] >> 63)
-        before_edge = edges >> 1 | np.append(edges[1:] << 63, np.uint64(0))
-        if inside[-1] >> 63 or (quotes & (inside & ~after_edge | ~inside & ~before_edge)).any():
+        if inside[-1] >> 63 or (quotes & (inside & ~after_edge | ~inside & ~_before(edges))).any():
             return False
         marks, line_ends = marks & ~inside, line_ends & ~inside
     words = np.flatnonzero(line_ends)

@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BufferedIOBase
 
-from hooke.data.bytescan import count_byte
+from hooke.data.bytescan import count_byte, with_plain_line_ends
 from hooke.data.options import say
 from hooke.errors import DataError
 
 CHUNK_BYTES = 8 << 20
 _LONGEST_RECORD = 1 << 20
-# In order of preference: a few Western accents are too little evidence for the detector's ranking.
+# In order of preference. A table has too few words for the detector's own ranking, which takes
+# 'µg' in cp1252 for Chinese, and Greek letters in UTF-8 for cp1252.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp1250"]
 
 
@@ -89,8 +90,7 @@ def _decoded(
             except UnicodeError:
                 raise _undecodable(label, f"is not all in the encoding {encoding}") from None
             block = unicodedata.normalize("NFC", text.replace("\ufeff", "")).encode()
-        if b"\r" in block:
-            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        block = with_plain_line_ends(block)
         yield block.replace(b"\0", b"") if b"\0" in block else block, encoding
 
 

@@ -146,11 +146,13 @@ def _narrowed(column: pl.Series, kind: str, layout: Layout) -> pl.Series:
     """Plain numbers that were parsed as text, for their decimal commas or another column's sake."""
     if column.dtype != pl.String or kind == "text":
         return column
-    cells, fractions = column.str.strip_chars(), layout.style.trusts_point
+    cells, fractions = column, layout.style.trusts_point
     if kind == "comma" and not cells.str.contains(".", literal=True).any():
         cells, fractions = cells.str.replace(",", ".", literal=True), True
     for dtype in [pl.Int64] * (kind == "integer") + [pl.Float64] * fractions:
         numbers = cells.cast(dtype, strict=False)
+        if numbers.null_count() > column.null_count():
+            numbers = cells.str.strip_chars().cast(dtype, strict=False)
         if numbers.null_count() == column.null_count():
             return numbers
     return column

@@ -16,7 +16,7 @@ from support import e, i, u, w
 import hooke as hk
 from hooke.hypothesis import shifts
 from hooke.hypothesis.ranking import doubled_ranks
-from hooke.hypothesis.studentized import range_p_value, range_quantile
+from hooke.hypothesis.studentized import range_p_values, range_quantiles
 
 
 def ends(result):
@@ -127,12 +127,11 @@ def test_shifts_are_found_without_forming_the_pairs(digits, monkeypatch):
 
 @pytest.mark.parametrize("df", [1, 2.5, 12, 400, 1e7])
 def test_studentized_range(df):
-    for q in (0.5, 3, 9):  # with two groups it is √2 |t|
-        assert range_p_value(q, 2, df) == approx(2 * stats.t.sf(q / 2**0.5, df), rel=1e-9)
-    for groups in (4, 60) if df < 1e5 else ():
-        assert stats.studentized_range.sf(range_quantile(0.95, groups, df), groups, df) == approx(
-            0.05, rel=1e-8
-        )
+    q = np.array([0.5, 3, 9])  # with two groups it is √2 |t|
+    assert_allclose(range_p_values(q, 2, np.full(3, df)), 2 * stats.t.sf(q / 2**0.5, df), rtol=1e-9)
+    for groups, level in ((4, 0.95), (60, 0.95), (3, 0.2), (500, 0.99)) if df < 1e5 else ():
+        found = range_quantiles(level, groups, np.array([df, 7.0]))[0]
+        assert stats.studentized_range.sf(found, groups, df) == approx(1 - level, rel=1e-8)
 
 
 @pytest.mark.parametrize(("scale", "origin"), [(1e-100, 0), (1e100, 0), (1, 2.0**40)])

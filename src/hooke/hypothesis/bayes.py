@@ -10,6 +10,7 @@ from hooke import text
 from hooke.data.inputs import Table
 from hooke.errors import HookeError, listing
 from hooke.hypothesis.counts import numbered, numbers_from, shares_from
+from hooke.hypothesis.interval import looked_up
 from hooke.inference.origin import remembered
 from hooke.inference.result import Result
 from hooke.numeric.arrays import Array
@@ -25,7 +26,9 @@ class Posterior(Result):
     posterior: Array
 
     def __getitem__(self, name: Any) -> float:
-        return float(dict(zip(self.names, self.posterior, strict=True))[str(name)])
+        return float(
+            looked_up(dict(zip(self.names, self.posterior, strict=True)), name, "hypothesis")
+        )
 
     def columns(self) -> Table:
         with np.errstate(over="ignore"):

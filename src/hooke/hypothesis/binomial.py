@@ -20,9 +20,21 @@ def at_most(k: Any, n: Any, p: float) -> Any:
     return np.where(k < 0, 0.0, np.where(k >= n, 1.0, special.betaincc(k + 1, n - k, p)))
 
 
+def _stirling_rest(m: Any) -> Any:
+    """log m! − (m log m − m)"""
+    large = np.maximum(m, 1e3)
+    series = np.log(2 * np.pi * large) / 2 + (1 - 1 / (30 * large * large)) / (12 * large)
+    return np.where(m < 1e3, special.gammaln(m + 1) - special.xlogy(m, m) + m, series)
+
+
 def log_probability(k: Any, n: Any, p: float) -> Any:
-    ways = special.gammaln(n + 1) - (special.gammaln(k + 1) + special.gammaln(n - k + 1))
-    return ways + (k * np.log(p) + (n - k) * np.log1p(-p))
+    if np.max(n) < 1e6:
+        ways = special.gammaln(n + 1) - (special.gammaln(k + 1) + special.gammaln(n - k + 1))
+        return ways + (k * np.log(p) + (n - k) * np.log1p(-p))
+    # Log factorials that large cancel and lose their digits, so Loader's (2000) form is used.
+    excess = k - n * p
+    deviance = special.xlog1py(k, excess / (n * p)) + special.xlog1py(n - k, excess / (n * (p - 1)))
+    return _stirling_rest(n) - (_stirling_rest(k) + _stirling_rest(n - k)) - deviance
 
 
 def first_true(holds: Callable[[Any], Any], low: Any, high: Any) -> Any:

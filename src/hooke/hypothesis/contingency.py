@@ -54,6 +54,8 @@ def _pearson_term(count: Any, expected: Any) -> Any:
 
 
 def _fisher_term(count: Any, _: Any) -> Any:
+    if count.dtype.kind == "i" and (largest := count.max()) < count.size:
+        return special.gammaln(np.arange(largest + 1) + 1).take(count)
     return special.gammaln(count + 1)
 
 

@@ -12,7 +12,7 @@ from hooke.hypothesis.densities import density, t_multiples, t_p_value
 from hooke.hypothesis.interval import ranged
 from hooke.hypothesis.moments import Moments, no_variation
 from hooke.inference.origin import remembered
-from hooke.inference.samples import Chunk, Variables, check_sizes, dropped_note, locate
+from hooke.inference.samples import Chunk, Variables, check_sizes, dropped_note, locate, or_data
 from hooke.inference.significance import NullDistribution, TestResult, check_alternative
 
 _MOST_EXACT = 12
@@ -45,8 +45,9 @@ class _Products:
 @remembered
 def correlation(
     x: Any,
-    y: Any,
+    y: Any = None,
     *,
+    data: Any = None,
     method: str = "pearson",
     alternative: str = "two-sided",
     freq: str | None = None,
@@ -59,7 +60,7 @@ def correlation(
     """
     level, alternative = check_fraction("level", level), check_alternative(alternative)
     by_rank = check_choice("method", method, ("pearson", "spearman")) == "spearman"
-    (pairs,) = locate(x, y, paired=True, freq=freq)
+    (pairs,) = locate(x, or_data(y, data), paired=True, freq=freq)
     measured, ranks = pairs, []
     if by_rank:
         chunk = pairs.gather("A rank correlation")

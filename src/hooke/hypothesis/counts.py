@@ -103,11 +103,13 @@ def read_table(table: Any, data: Any, freq: str | None) -> Counts:
     if data is not None:
         return _counted(Variables.of_arrays({"x": table, "y": data}, labels=True))
     axes: Sequence[Any] = ()
+    if is_from("pandas", "Series", table) and table.index.nlevels == 2:
+        table = table.unstack(fill_value=0)  # as from value_counts, which leaves out empty cells
     if is_from("pandas", "DataFrame", table) or is_from("pandas", "Series", table):
         axes = table.axes
     elif isinstance(table, Mapping):
         axes, table = [table.keys()], list(table.values())
-    if _holds_text(table):
+    if _holds_labels(table):
         return _counted(Variables.of_arrays({"x": table}, labels=True))
     cells = whole_numbers(table, "the table's counts")
     if cells.ndim not in (1, 2) or not cells.any():
@@ -118,9 +120,12 @@ def read_table(table: Any, data: Any, freq: str | None) -> Counts:
     return counts
 
 
-def _holds_text(values: Any) -> bool:
-    flat = isinstance(values, list | tuple) or len(getattr(values, "shape", ())) == 1
-    return flat and any(isinstance(value, str) for value in islice(values, 1000))
+def _holds_labels(values: Any) -> bool:
+    if not (isinstance(values, list | tuple) or len(getattr(values, "shape", ())) == 1):
+        return False
+    if getattr(getattr(values, "dtype", None), "name", None) == "category":
+        return True
+    return any(isinstance(value, str | bool | np.bool_) for value in islice(values, 1000))
 
 
 def _refuse_margins(counts: Counts) -> None:
@@ -135,7 +140,10 @@ def _tallied(nodes: tuple[Node, ...], chunk: Chunk) -> tuple[Any, ...]:
     levels = [LevelCounts.of(n, g, None) for n, g in zip(nodes, chunk.labels, strict=True)]
     shape = [len(labels.levels) for labels in chunk.labels]
     _check_size(shape)
-    cell = np.ravel_multi_index([labels.codes for labels in chunk.labels], shape)
+    cell = chunk.labels[0].codes.astype(np.intp)
+    if len(shape) == 2:
+        cell *= shape[1]
+        cell += chunk.labels[1].codes
     sums = np.bincount(cell, chunk.counts)
     filled = np.flatnonzero(sums)
     names = (

@@ -120,7 +120,9 @@ class Tabulated:
         cut = float(np.append(self.values, np.inf)[place])
         kept = self.values[place - 1]
         # Simulation has not met every value: one between the two draws is rejected.
-        return float(kept + 4 * _slack(kept)) if self.runs and np.isfinite(kept) else cut
+        # A value drawn many times is a step, and a cut just past it would print as that value.
+        lone = self.runs and np.isfinite(kept) and self.chances[0, place - 1] * self.runs < 10
+        return float(kept + 4 * _slack(kept)) if lone else cut
 
     def wider(self, cut: float) -> float:
         return float(self.values[max(self._place(cut) - 1, 0)])

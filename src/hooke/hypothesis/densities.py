@@ -25,11 +25,15 @@ def t_p_value(statistic: float, df: float, alternative: str) -> float:
     return sided_p(t_cdf(statistic, df), t_cdf(-statistic, df), alternative)
 
 
+def t_reach(tail: float, df: float) -> float:
+    """The value that is passed with chance `tail`."""
+    return -float(special.ndtri(tail) if df == math.inf else special.stdtrit(df, tail))
+
+
 def t_multiples(level: float, df: float, alternative: str = "two-sided") -> tuple[float, float]:
     """How many standard errors an interval reaches down and up; an open end is inf."""
     shares = tail_shares(level, alternative)
-    tail = max(shares)
-    reach = -float(special.ndtri(tail) if df == math.inf else special.stdtrit(df, tail))
+    reach = t_reach(max(shares), df)
     return reach if shares[0] else math.inf, reach if shares[1] else math.inf
 
 

@@ -15,6 +15,7 @@ from hooke.data.inputs import Data, Table, as_source
 from hooke.data.source import Flavor, Source, add
 from hooke.data.words import MICROSECONDS_A_DAY
 from hooke.errors import DataError
+from hooke.hypothesis.interval import looked_up
 from hooke.hypothesis.moments import Moments
 from hooke.hypothesis.quartiles import SHARES, finite, interpolated, streamed_quartiles
 from hooke.inference.origin import remembered
@@ -76,7 +77,7 @@ class Description(Result):
     table_flavor: Flavor
 
     def __getitem__(self, name: str) -> dict[str, Any]:
-        return {row["column"]: row for row in self.rows}[name]
+        return looked_up({row["column"]: row for row in self.rows}, name, "column")
 
     @property
     def flavor(self) -> Flavor:

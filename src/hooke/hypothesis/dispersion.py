@@ -9,12 +9,13 @@ from scipy import special
 from hooke import text
 from hooke.errors import DataError, check_choice, check_fraction
 from hooke.hypothesis.binomial import at_least, at_most, first_true
-from hooke.hypothesis.densities import t_multiples
+from hooke.hypothesis.densities import t_reach
 from hooke.hypothesis.interval import Interval, Ranged, check_effect, effect_name, ranged, recovered
 from hooke.hypothesis.moments import Moments, no_variation
+from hooke.hypothesis.quartiles import interpolated
 from hooke.inference.estimate import Estimate
 from hooke.inference.origin import remembered
-from hooke.inference.samples import Samples, check_two_groups, read_samples
+from hooke.inference.samples import Samples, check_two_groups, or_data, read_samples
 from hooke.numeric.arrays import Array
 
 _FEWEST_FOR_KURTOSIS = 5
@@ -33,6 +34,7 @@ def variance(
     x: Any,
     y: Any = None,
     *,
+    data: Any = None,
     interval: str = "robust",
     effect: str | None = None,
     freq: str | None = None,
@@ -46,7 +48,7 @@ def variance(
     """
     level = check_fraction("level", level)
     robust = check_choice("interval", interval, ("robust", "classical")) == "robust"
-    samples = _one_or_two(x, y, freq, "A variance's interval")
+    samples = _one_or_two(x, or_data(y, data), freq, "A variance's interval")
     effect = check_effect(effect, "ratio", len(samples.names))
     moments = [Moments.of(values, epsilon=samples.epsilon) for values in samples.arrays]
     for name, one in zip(samples.names, moments, strict=True):
@@ -62,27 +64,32 @@ def variance(
         quantiles = special.fdtri(*dfs, [1 - tail, tail])
         found = found[0], found[0] / quantiles[0], found[0] / quantiles[1]
     method = "Classical interval, which assumes normal data."
-    z = t_multiples(level, math.inf)[0]
+    z = t_reach(tail, math.inf)
     if robust and min(dfs) + 1 >= max(_FEWEST_FOR_KURTOSIS, z + 1):
         method = (
-            "Bonett's interval, which allows for heavy tails. For normal data the classical one is "
+            "Bonett's interval with t, for heavy tails. For normal data the classical one is "
             f"{text.number(found[1])} to {text.number(found[2])}."
         )
-        each = [_bonett(values, m, z) for values, m in zip(samples.arrays, moments, strict=True)]
+        each = [_bonett(values, m, tail) for values, m in zip(samples.arrays, moments, strict=True)]
         found = each[0] if len(each) == 1 else recovered(each[0], each[1], effect)
     name = effect_name("variance", samples.names, samples.response, effect)
     return Interval.of(ranged(name, found, level, method), samples)
 
 
-def _bonett(values: Array, moments: Moments, z: float) -> Ranged:
+def _bonett(values: Array, moments: Moments, tail: float) -> Ranged:
+    """Bonett (2006), with t in place of z, since the kurtosis is itself an estimate."""
     n = len(values)
     cut = min(int(n / (2 * math.sqrt(n - 4))), (n - 1) // 2)
-    scaled = (values - moments.origin) / math.sqrt(moments.squares)
-    scaled -= np.partition(scaled, [cut, n - cut - 1])[cut : n - cut].mean()
-    scaled *= scaled
-    kurtosis, widening = n * float(np.dot(scaled, scaled)), n / (n - z)
-    reach = math.exp(min(z * widening * math.sqrt((kurtosis - (n - 3) / n) / (n - 1)), 100))
-    centre = widening * moments.variance
+    unit = math.sqrt(moments.squares)
+    scaled = (values - moments.origin - moments.offset) / unit
+    trimmed = np.square(scaled - np.sort(scaled)[cut : n - cut].mean())
+    kurtosis, widening = n * float(np.dot(trimmed, trimmed)), n / (n - t_reach(tail, math.inf))
+    # Satterthwaite's degrees of freedom for the variance of the squares: 2 / its relative variance.
+    terms = np.square(scaled * scaled - 1 / n)
+    spread = float(np.dot(terms, terms) - terms.sum() ** 2 / n)
+    df = min(2 * terms.sum() ** 2 / spread, n - 1) if spread > 0 else n - 1
+    se = widening * math.sqrt((kurtosis - (n - 3) / n) / (n - 1))
+    reach, centre = math.exp(min(t_reach(tail, df) * se, 100)), widening * moments.variance
     return moments.variance, min(centre / reach, moments.variance), centre * reach
 
 
@@ -91,6 +98,7 @@ def quantile(
     x: Any,
     y: Any = None,
     *,
+    data: Any = None,
     q: float = 0.5,
     effect: str | None = None,
     freq: str | None = None,
@@ -102,7 +110,7 @@ def quantile(
     effect: "difference" (the default) or "ratio", for `(x, y)` or `("y ~ g", data)`.
     """
     q, level = check_fraction("q", q), check_fraction("level", level)
-    samples = _one_or_two(x, y, freq, "A quantile")
+    samples = _one_or_two(x, or_data(y, data), freq, "A quantile")
     effect = check_effect(effect, "difference", len(samples.names))
     for name, values in zip(samples.names, samples.arrays, strict=True):
         if values.min() == values.max():
@@ -123,13 +131,24 @@ def quantile(
 
 def _order_statistics(values: Array, q: float, tail: float) -> Ranged:
     """The number of values below the true quantile is binomial."""
-    n, ordered = len(values), np.sort(values)
-    low = int(first_true(lambda k: at_most(k, n, q) > tail, 0, n)) - 1
-    high = int(first_true(lambda k: at_least(k, n, q) <= tail, 0, n + 1)) - 1
-    below, share = divmod(q * (n - 1), 1)
-    value = np.interp(share, [0, 1], ordered[[int(below), min(int(below) + 1, n - 1)]])
+    n = len(values)
+    low, high = (end - 1 for end in _binomial_ends(n, q, tail))
+    position = q * (n - 1)
+    # Only the stretch that holds the estimate and both ends is sorted.
+    first, last = max(min(low, int(position)), 0), min(max(high, int(position) + 1), n - 1)
+    ordered = np.partition(values, first)
+    ordered[first:].partition(last - first)
+    ordered[first : last + 1].sort()
     return (
-        float(value),
+        float(interpolated(ordered, np.array(position))),
         ordered[low] if low >= 0 else -math.inf,
         ordered[high] if high < n else math.inf,
     )
+
+
+def _binomial_ends(n: int, q: float, tail: float) -> tuple[int, int]:
+    """The first count with more than `tail` at or below it, and the first with no more above."""
+    reach = math.sqrt(-n * math.log(tail) / 2) + 1  # Hoeffding's bound
+    start, stop = max(math.floor(n * q - reach), 0), min(math.ceil(n * q + reach), n)
+    low = first_true(lambda k: at_most(k, n, q) > tail, start, stop)
+    return int(low), int(first_true(lambda k: at_least(k, n, q) <= tail, start, stop + 1))

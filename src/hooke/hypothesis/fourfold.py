@@ -6,9 +6,10 @@ import numpy as np
 
 from hooke.errors import DataError
 from hooke.hypothesis.binomial import TIE
-from hooke.hypothesis.interval import Ranged, crossing
+from hooke.hypothesis.interval import Ranged
 from hooke.inference.significance import NullDistribution, sided_p, tail_shares
 from hooke.numeric.arrays import Array
+from hooke.numeric.roots import crossing
 
 _MOST_COUNTED = 1e10
 

@@ -1,19 +1,20 @@
 """An interval on its own, and the intervals of differences and ratios."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from hooke import text
 from hooke.data.source import Flavor
-from hooke.errors import HookeError, check_choice
+from hooke.errors import HookeError, check_choice, suggestion
 from hooke.inference.estimate import Estimate
 from hooke.inference.significance import coverage_sentence
 
+T = TypeVar("T")
 Bounds = tuple[float, float]
 Ranged = tuple[float, float, float]  # a value, and the two ends of its interval
 
@@ -66,6 +67,12 @@ def check_number(option: str, value: object, positive: bool = False) -> float:
     raise HookeError(f"{option} must be {kind}, not {value!r}.")
 
 
+def looked_up(entries: Mapping[str, T], name: object, kind: str) -> T:
+    if str(name) not in entries:
+        raise HookeError(f"There is no {kind} {name!r}. {suggestion(str(name), entries)}")
+    return entries[str(name)]
+
+
 def effect_name(
     quantity: str, names: Sequence[str], response: str = "", effect: str = "difference"
 ) -> str:
@@ -90,21 +97,6 @@ def recovered(first: Ranged, second: Ranged, effect: str) -> Ranged:
     (a, a_low, a_high), (b, b_low, b_high) = first, second
     down, up = math.hypot(a - a_low, b_high - b), math.hypot(a_high - a, b - b_low)
     return a - b, a - b - down, a - b + up
-
-
-def crossing(rising: Callable[[float], float], start: float, step: float) -> float:
-    """Where a rising function passes zero, sought outwards from `start`; else ±inf."""
-    from scipy.optimize import brentq
-
-    if (at_start := rising(start)) == 0:
-        return start
-    near, step = start, math.copysign(step, -at_start)
-    for _ in range(64):
-        far = near + step
-        if rising(far) * math.copysign(1, at_start) <= 0:
-            return float(brentq(rising, near, far, xtol=1e-15 * abs(step), maxiter=500))
-        near, step = far, 2 * step
-    return math.copysign(math.inf, step)
 
 
 def disagreement(estimate: Estimate, null: float, p: float) -> tuple[str, ...]:

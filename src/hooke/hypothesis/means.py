@@ -15,16 +15,16 @@ from hooke.hypothesis.interval import (
     Interval,
     check_effect,
     check_number,
-    crossing,
     effect_name,
     ranged,
 )
 from hooke.hypothesis.moments import Groups, Moments, no_variation, read_moments
 from hooke.inference.estimate import Estimate
 from hooke.inference.origin import remembered
-from hooke.inference.samples import check_sizes, check_two_groups
+from hooke.inference.samples import check_sizes, check_two_groups, or_data
 from hooke.inference.significance import TestResult, check_alternative
 from hooke.lazy import lazy
+from hooke.numeric.roots import crossing
 
 Sigma = float | Sequence[float] | None
 
@@ -107,6 +107,7 @@ def mean(
     x: Any,
     y: Any = None,
     *,
+    data: Any = None,
     sigma: Sigma = None,
     sigma_max: Sigma = None,
     effect: str | None = None,
@@ -124,7 +125,7 @@ def mean(
     level = check_fraction("level", level)
     if sigma is not None and sigma_max is not None:
         raise HookeError("Give sigma (known) or sigma_max (a bound on it), not both.")
-    groups = read_moments(x, y, paired=paired, freq=freq)
+    groups = read_moments(x, or_data(y, data), paired=paired, freq=freq)
     effect = check_effect(effect, "difference", len(groups.names))
     contrast = _contrast(groups, sigma_max if sigma is None else sigma)
     if effect == "ratio":
@@ -244,6 +245,7 @@ def t_test(
     x: Any,
     y: Any = None,
     *,
+    data: Any = None,
     mu: float = 0.0,
     paired: bool = False,
     pooled: bool = False,
@@ -258,7 +260,7 @@ def t_test(
     pooled: assume equal variances. The default is Welch's test, which does not.
     alternative: "two-sided", "less" or "greater". freq: a column of repeat counts.
     """
-    groups = read_moments(x, y, paired=paired, freq=freq)
+    groups = read_moments(x, or_data(y, data), paired=paired, freq=freq)
     return _test(groups, _contrast(groups, pooled=pooled), mu, alternative, level)
 
 
@@ -267,6 +269,7 @@ def z_test(
     x: Any,
     y: Any = None,
     *,
+    data: Any = None,
     sigma: Sigma = None,
     mu: float = 0.0,
     paired: bool = False,
@@ -279,7 +282,7 @@ def z_test(
     sigma: that of one value (or one paired difference), or a pair for two samples. Without it
     the samples' own are used, which needs 30 values in each.
     """
-    groups = read_moments(x, y, paired=paired, freq=freq)
+    groups = read_moments(x, or_data(y, data), paired=paired, freq=freq)
     if sigma is not None:
         return _test(groups, _contrast(groups, sigma), mu, alternative, level)
     if min(one.n for one in groups.moments) < _LARGE_SAMPLE:

@@ -12,7 +12,7 @@ from hooke.errors import DataError
 from hooke.formula.factors import LevelCounts
 from hooke.formula.tree import Node
 from hooke.inference.pairs import locate_pairs
-from hooke.inference.samples import Chunk, check_two_groups, dropped_note, locate
+from hooke.inference.samples import Chunk, check_two_groups, dropped_note, locate, rows_by_level
 from hooke.numeric.arrays import EPSILON, Array
 
 _SMALLEST_VARIANCE = 1e-290  # below it, squares have lost digits to underflow
@@ -112,12 +112,9 @@ def _of_pairs(chunk: Chunk) -> tuple[Moments, ...]:
 
 def _of_groups(node: Node, chunk: Chunk) -> tuple[LevelCounts, _ByLevel]:
     (values,), (labels,) = chunk.values, chunk.labels
-    levels = LevelCounts.of(node, labels, None)
-    # NumPy sorts short integers in linear time.
-    order = np.argsort(labels.codes.astype(np.min_scalar_type(len(labels.levels))), kind="stable")
-    moments, start = {}, 0
-    for level, size in levels.counts.items():
-        rows, start = order[start : start + size], start + size
+    levels, members = rows_by_level(node, labels)
+    moments = {}
+    for level, rows in members.items():
         counts = None if chunk.counts is None else chunk.counts.take(rows)
         moments[level] = Moments.of(values.take(rows), counts, chunk.epsilon)
     return levels, _ByLevel(moments)

@@ -12,12 +12,12 @@ from hooke.errors import DataError, check_fraction
 from hooke.hypothesis.densities import density
 from hooke.hypothesis.interval import effect_name
 from hooke.hypothesis.means import group_grid, welch
-from hooke.hypothesis.moments import Groups, no_variation, read_moments
+from hooke.hypothesis.moments import Groups, Moments, no_variation, read_moments
 from hooke.hypothesis.pairwise import GroupsTest, Pairs, each_pair
-from hooke.hypothesis.studentized import range_p_value, range_quantile
+from hooke.hypothesis.studentized import range_p_values, range_quantiles
 from hooke.inference.estimate import Estimate
 from hooke.inference.origin import remembered
-from hooke.inference.samples import check_two_groups, several
+from hooke.inference.samples import check_two_groups, or_data, several
 from hooke.numeric.arrays import Array
 
 
@@ -26,6 +26,7 @@ def anova_test(
     x: Any,
     y: Any = None,
     *more: Any,
+    data: Any = None,
     pooled: bool = False,
     freq: str | None = None,
     level: float = 0.95,
@@ -36,7 +37,7 @@ def anova_test(
     test with Games and Howell's comparisons, which do not. freq: a column of repeat counts.
     """
     level = check_fraction("level", level)
-    groups = read_moments(*several(x, y, more), freq=freq)
+    groups = read_moments(*several(x, or_data(y, data), more), freq=freq)
     moments, k = groups.moments, len(groups.moments)
     if k < 2:
         check_two_groups(groups.names)
@@ -52,6 +53,7 @@ def anova_test(
         statistic, df = _welch_f(groups, means, sizes)
     common = (within / df_within, df_within) if pooled else None
     widest = sorted({int(means.argmin()), int(means.argmax())}) if np.ptp(means) else [0, 1]
+    details = groups.details
     sums = {"ss_between": between, "ss_within": within, "eta2": between / (between + within)}
     return GroupsTest(
         method="One-way ANOVA" if pooled else "Welch's ANOVA",
@@ -63,11 +65,11 @@ def anova_test(
         alternative=None,
         effect=partial(_widest, groups, common, level, *widest),
         under_null=density("f", k - 1, df),
-        details={**groups.details, **sums, "sigma": math.sqrt(within / df_within)},
+        details={**details, **sums, "sigma": math.sqrt(within / df_within)},
         notes=(f"The groups account for {sums['eta2']:.1%} of the variance (η²).", *groups.notes),
         table_flavor=groups.flavor,
         compare_pairs=partial(_pairs, groups, common, level),
-        group_table=group_grid(groups.details),
+        group_table=group_grid(details),
     )
 
 
@@ -89,32 +91,37 @@ def _welch_f(groups: Groups, means: Array, sizes: Array) -> tuple[float, float]:
     return _scatter(means, weights) / (k - 1) / (1 + 2 * (k - 2) * imbalance), 1 / (3 * imbalance)
 
 
-def _pair(
-    groups: Groups, common: tuple[float, float] | None, level: float, i: int, j: int
-) -> Estimate:
+def _compared(
+    groups: Groups, common: tuple[float, float] | None, level: float, pairs: list[tuple[int, int]]
+) -> list[Estimate]:
     """`common` is the pooled variance with its degrees of freedom, if they are used."""
-    first, second, k = groups.moments[i], groups.moments[j], len(groups.moments)
-    if common is None:
-        se, df = welch(first, second)
-    else:
-        se, df = math.sqrt(common[0] * (1 / first.n + 1 / second.n)), common[1]
-    gap, unit = first.above(second), se / math.sqrt(2)
-    margin, p = range_quantile(level, k, df) * unit, range_p_value(abs(gap) / unit, k, df)
-    name = f"{groups.names[i]} - {groups.names[j]}"
-    return Estimate(name, gap, se, gap - margin, gap + margin, p, gap / se, level)
+
+    def contrast(first: Moments, second: Moments) -> tuple[float, float, float]:
+        if common is None:
+            return first.above(second), *welch(first, second)
+        return first.above(second), math.sqrt(common[0] * (1 / first.n + 1 / second.n)), common[1]
+
+    gap, se, df = np.array([contrast(groups.moments[i], groups.moments[j]) for i, j in pairs]).T
+    k, unit = len(groups.names), se / math.sqrt(2)
+    margin, p = range_quantiles(level, k, df) * unit, range_p_values(np.abs(gap) / unit, k, df)
+    rows = np.column_stack([gap, se, gap - margin, gap + margin, p, gap / se]).tolist()
+    return [
+        Estimate(f"{groups.names[i]} - {groups.names[j]}", *(*row, level))
+        for (i, j), row in zip(pairs, rows, strict=True)
+    ]
 
 
 def _widest(
     groups: Groups, common: tuple[float, float] | None, level: float, i: int, j: int
 ) -> Estimate:
     return replace(
-        _pair(groups, common, level, i, j),
+        _compared(groups, common, level, [(i, j)])[0],
         name=effect_name("mean", [groups.names[i], groups.names[j]], groups.response),
         method="That is the widest gap between groups; its interval allows for picking it.",
     )
 
 
 def _pairs(groups: Groups, common: tuple[float, float] | None, level: float) -> Pairs:
-    estimates = [_pair(groups, common, level, *pair) for pair in each_pair(len(groups.names))]
+    estimates = _compared(groups, common, level, each_pair(len(groups.names)))
     method = "Games and Howell's" if common is None else "Tukey's"
     return Pairs(estimates, f"All pairs, adjusted by {method} method", "t", groups.flavor)

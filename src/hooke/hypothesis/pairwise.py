@@ -9,6 +9,7 @@ from hooke import text
 from hooke.data.inputs import Table
 from hooke.data.source import Flavor
 from hooke.errors import HookeError
+from hooke.hypothesis.interval import looked_up
 from hooke.inference.estimate import TABLE_COLUMNS, Estimate, estimates_grid
 from hooke.inference.result import Result
 from hooke.inference.significance import TestResult
@@ -28,7 +29,7 @@ class Pairs(Result):
     table_flavor: Flavor
 
     def __getitem__(self, name: str) -> Estimate:
-        return {estimate.name: estimate for estimate in self.estimates}[name]
+        return looked_up({estimate.name: estimate for estimate in self.estimates}, name, "pair")
 
     @property
     def flavor(self) -> Flavor:

@@ -10,8 +10,9 @@ import numpy as np
 from hooke import text
 from hooke.data.inputs import Table
 from hooke.errors import DataError, HookeError, check_choice, check_count, check_fraction
+from hooke.hypothesis.adjust import p_value_of
 from hooke.hypothesis.binomial import first_true
-from hooke.hypothesis.interval import check_number, crossing
+from hooke.hypothesis.interval import check_number
 from hooke.hypothesis.power_formulas import TITLES, Plan
 from hooke.inference.origin import remembered
 from hooke.inference.result import Result
@@ -19,7 +20,9 @@ from hooke.inference.significance import check_alternative
 from hooke.lazy import lazy
 from hooke.numeric import random
 from hooke.numeric.arrays import Array
+from hooke.numeric.roots import crossing
 from hooke.resampling.batches import resample_keys
+from hooke.resampling.functions import takes
 
 Experiment = Callable[[np.random.Generator, int, float], Any]
 
@@ -48,7 +51,7 @@ class Simulation:
                 if (refused := refused + 1) == self.runs:
                     raise
                 continue
-            p_value = getattr(outcome, "p_value", getattr(outcome, "pvalue", outcome))
+            p_value = p_value_of(outcome)
             if not (isinstance(p_value, float | np.floating) and 0 <= p_value <= 1):
                 raise HookeError(
                     f"The experiment must return a test's result or a p-value. At n = {n:,} it "
@@ -179,10 +182,12 @@ def power(
     ratio: the second group's size over the first's.
     """
     alpha, alternative = check_fraction("alpha", alpha), check_alternative(alternative)
-    if [effect, n, power].count(None) != 1:
+    if sum(option is None for option in (effect, n, power)) != 1:
         raise HookeError("Give exactly two of effect, n and power; the third is worked out.")
     model: Plan | Simulation
     if callable(test):
+        if not takes(test, 3):
+            raise HookeError("The experiment must take three arguments: (rng, n, effect).")
         if (groups, paired, ratio, sigma, p) != (None, False, 1, 1, None):
             raise HookeError("A simulated experiment sets its own groups, sigma and p. Omit them.")
         model = Simulation(test, alpha, alternative, check_count("runs", runs, 20, 10**7), seed)
@@ -245,8 +250,6 @@ def _plan(
 
 
 def _detectable(model: Plan | Simulation, n: int, target: float) -> float:
-    from scipy.optimize import brentq
-
     sign = -1 if model.alternative == "less" else 1
     limit = abs(model.effect_range[sign > 0]) * (1 - 1e-12)
 
@@ -258,10 +261,7 @@ def _detectable(model: Plan | Simulation, n: int, target: float) -> float:
     elif isinstance(model, Plan):
         found = crossing(excess, math.log(min(model.sigma / math.sqrt(n), limit)), 0.5)
     else:  # each step is dear, and more digits would be noise
-        near, below = 0.0, excess(0.0) < 0
-        while abs(near) < 50 and (excess(far := near + (1.5 if below else -1.5)) < 0) == below:
-            near = far
-        found = brentq(excess, near, far, xtol=2e-3) if abs(near) < 50 else math.inf
+        found = crossing(excess, 0.0, 0.75, tolerance=2e-3, doublings=6)
     if math.isinf(found):
         raise HookeError(f"With n = {n:,}, no effect gives a power of {target:g}. Raise n.")
     return sign * math.exp(found)

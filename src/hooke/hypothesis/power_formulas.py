@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from hooke.hypothesis import binomial
-from hooke.hypothesis.densities import noncentral_t_cdf, t_multiples
+from hooke.hypothesis.densities import noncentral_t_cdf, t_reach
 
 TITLES = {
     "t": "t test",
@@ -54,13 +54,18 @@ class Plan:
         if self.test == "anova":
             df = self.groups - 1, self.groups * (n - 1)
             shift = self.groups * n * (effect / self.sigma) ** 2
-            missed = float(special.ncfdtr(*df, shift, special.fdtri(*df, 1 - self.alpha)))
+            # The critical F, from the upper tail, since 1 − alpha would round a tiny alpha away.
+            halves = df[0] / 2, df[1] / 2
+            odds = special.betainccinv(*halves, self.alpha) / special.betaincinv(
+                *halves[::-1], self.alpha
+            )
+            missed = float(special.ncfdtr(*df, shift, odds * df[1] / df[0]))
             return 1.0 if math.isnan(missed) else 1 - missed  # NaN if too small to compute
         signs = {"two-sided": (1, -1), "greater": (1,), "less": (-1,)}[self.alternative]
         return min(sum(self._one_tail(n, effect, sign) for sign in signs), 1.0)
 
     def _critical(self, df: float) -> float:
-        return min(t_multiples(1 - self.alpha, df, self.alternative))
+        return t_reach(self.alpha / (1 + (self.alternative == "two-sided")), df)
 
     def _one_tail(self, n: float, effect: float, sign: int) -> float:
         second = self.second_size(n)

@@ -16,15 +16,16 @@ from hooke.hypothesis.interval import (
     Interval,
     Ranged,
     check_effect,
-    crossing,
     disagreement,
     effect_name,
     ranged,
 )
 from hooke.inference.estimate import Estimate
 from hooke.inference.origin import remembered
+from hooke.inference.samples import or_data
 from hooke.inference.significance import NullDistribution, TestResult, check_alternative
 from hooke.numeric.arrays import Array
+from hooke.numeric.roots import crossing
 
 
 @remembered
@@ -32,6 +33,7 @@ def proportion(
     k: Any,
     n: Any = None,
     *,
+    data: Any = None,
     interval: str = "wilson",
     effect: str | None = None,
     event: Any = None,
@@ -47,7 +49,7 @@ def proportion(
     """
     level = check_fraction("level", level)
     exact = check_choice("interval", interval, ("wilson", "exact")) == "exact"
-    counts = read_successes(k, n, event, freq)
+    counts = read_successes(k, or_data(n, data), event, freq)
     effect = check_effect(effect, "difference", len(counts.cells))
     if len(counts.cells) == 1:
         return Interval.of(_one(counts, exact, level, "two-sided"), counts)
@@ -137,6 +139,7 @@ def binomial_test(
     k: Any,
     n: Any = None,
     *,
+    data: Any = None,
     p: float = 0.5,
     alternative: str = "two-sided",
     event: Any = None,
@@ -145,7 +148,10 @@ def binomial_test(
 ) -> TestResult:
     """Test exactly whether the chance of success is `p`. The data are as for `proportion`."""
     p, level = check_fraction("p", p), check_fraction("level", level)
-    alternative, counts = check_alternative(alternative), read_successes(k, n, event, freq)
+    alternative, counts = (
+        check_alternative(alternative),
+        read_successes(k, or_data(n, data), event, freq),
+    )
     if len(counts.cells) > 1:
         raise DataError("The binomial test is for one group. For two, use proportions_test.")
     k, n = float(counts.cells[0, 0]), float(counts.cells.sum())
@@ -177,6 +183,7 @@ def proportions_test(
     k: Any,
     n: Any = None,
     *,
+    data: Any = None,
     effect: str = "difference",
     method: str = "auto",
     alternative: str = "two-sided",
@@ -192,7 +199,7 @@ def proportions_test(
     """
     level, alternative = check_fraction("level", level), check_alternative(alternative)
     method = check_choice("method", method, ("auto", "exact", "asymptotic"))
-    counts = read_successes(k, n, event, freq)
+    counts = read_successes(k, or_data(n, data), event, freq)
     if len(counts.cells) < 2:
         raise DataError("Give two groups, as in ([15, 25], [50, 50]), or use binomial_test.")
     estimate = _two(counts, check_effect(effect, "difference", 2), level, alternative)

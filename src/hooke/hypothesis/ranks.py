@@ -21,7 +21,7 @@ from hooke.hypothesis.tail import METHODS, RESAMPLES, too_large_for_exact, upper
 from hooke.inference.estimate import Estimate
 from hooke.inference.origin import remembered
 from hooke.inference.pairs import read_pairs
-from hooke.inference.samples import Samples, read_samples, several
+from hooke.inference.samples import Samples, or_data, read_samples, several
 from hooke.inference.significance import NullDistribution, TestResult, check_alternative, sided_p
 from hooke.numeric.arrays import Array, Indices
 
@@ -36,6 +36,7 @@ def rank_test(
     x: Any,
     y: Any = None,
     *more: Any,
+    data: Any = None,
     mu: float = 0.0,
     paired: bool = False,
     alternative: str = "two-sided",
@@ -53,7 +54,7 @@ def rank_test(
     """
     mu, alternative = check_number("mu", mu), check_alternative(alternative)
     level, method = check_fraction("level", level), check_choice("method", method, METHODS)
-    x, y = several(x, y, more)
+    x, y = several(x, or_data(y, data), more)
     samples = (read_pairs if paired else read_samples)(x, y, freq=freq, purpose="A rank test")
     if len(samples.arrays) > 2:
         if mu or alternative != "two-sided":

@@ -54,7 +54,8 @@ def simulation_test(
         if values.dtype.kind not in "iub" or values.ndim != 1 or not values.size:
             samples = read_samples(values, None, purpose="simulation_test")
             values, notes = samples.arrays[0], tuple(samples.notes)
-        x = values
+        # The statistic must meet the data in the type that the draws have.
+        x = values.astype(np.int64) if values.dtype.kind in "iub" else values
     sampler = Sampler.of(null, _size(x), "The null model")
     function: Any = statistic if callable(statistic) else named_statistic(statistic or "mean")
 

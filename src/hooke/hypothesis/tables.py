@@ -20,6 +20,7 @@ Term = Callable[[Any, Any], Any]
 States = tuple[Indices, Array, Array]  # what is left of each margin, the sum so far, the chance
 
 _MOST_HELD = 6_000_000  # numbers in the states of partly filled tables
+_IN_CACHE = 50_000  # cells of simulated tables, made at once
 
 
 def _branches(low: Indices, high: Indices, width: int) -> tuple[Indices, Indices] | None:
@@ -116,9 +117,20 @@ class FixedMargins:
         expected = np.concatenate([self._expected(total) for total in self.rows])
         starts = np.repeat(np.arange(len(self.rows)) * len(self.columns), self.rows)
         columns = np.repeat(np.arange(len(self.columns)), self.columns)
-        cells = (starts + rng.permutation(columns) for _ in range(size))
-        tables = (np.bincount(one, minlength=len(expected)) for one in cells)
-        return np.array([self.term(table, expected).sum() for table in tables])
+        low_bits, most = (1 << len(self.columns).bit_length()) - 1, _IN_CACHE // len(expected) + 1
+        sums = []
+        for done in range(0, size, most):
+            # Each case's column rides in the low bits of a random key, and sorting shuffles them.
+            cells = rng.integers(2**63, size=(min(most, size - done), len(columns)))
+            cells &= ~low_bits
+            cells |= columns
+            cells.sort()
+            cells &= low_bits
+            cells += starts
+            cells += np.arange(len(cells))[:, None] * len(expected)
+            tables = np.bincount(cells.ravel(), minlength=len(cells) * len(expected))
+            sums.append(self.term(tables.reshape(len(cells), -1), expected).sum(axis=1))
+        return np.concatenate(sums)
 
     def draws(self, size: int, rng: np.random.Generator) -> Array:
         if self.rows.sum() + 600 < 6 * len(self.rows) * len(self.columns):

@@ -66,12 +66,11 @@ def _side_by_side(source: Source, response: Node, keys: tuple[Node, ...]) -> Var
     if chunk.dropped:
         raise DataError(f"Rows that lack {' or '.join(keyed.columns)} cannot be paired. Drop them.")
     whole.gather("Pairing rows")  # refuses values that are not finite, by their own row numbers
-    groups = ordered_groups(keys[0], chunk.labels[0])
-    check_two_groups(list(groups))
-    members = {level: chunk.labels[0].codes == code for level, code in groups.items()}
+    members = ordered_groups(keys[0], chunk.labels[0])
+    check_two_groups(list(members))
     stored = np.float32 if whole.reader(block[:0]).epsilon > 1e-10 else np.float64
     if len(keys) == 1:
-        if len({int(rows.sum()) for rows in members.values()}) > 1:
+        if len(set(map(len, members.values()))) > 1:
             raise DataError(
                 f"The groups of {label(keys[0])} differ in size, so do not pair. {_WAYS}"
             )

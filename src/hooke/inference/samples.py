@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hooke import text
 from hooke.data.columns import Block, Labels, as_labels
+from hooke.data.convert import is_from
 from hooke.data.inputs import as_source
 from hooke.data.memory import from_mapping
 from hooke.data.source import Flavor, Source, T
@@ -20,7 +22,7 @@ from hooke.formula.transforms import transform_of
 from hooke.formula.tree import Node, name, names_in, walk
 from hooke.formula.values import Values
 from hooke.lazy import lazy
-from hooke.numeric.arrays import EPSILON, Array
+from hooke.numeric.arrays import EPSILON, Array, Indices
 from hooke.settings import settings
 
 _BLOCK_ROWS = 262_144  # a row takes little work, so shorter blocks keep threads waiting
@@ -49,6 +51,10 @@ class Reader:
 
     def __call__(self, block: Block) -> Chunk:
         with np.errstate(all="ignore"):
+            if self._is_bare and block.counts is None:
+                columns: tuple[Any, ...] = tuple(map(block.columns.get, self._measured))
+                if all(map(_is_clean, columns)):
+                    return Chunk(columns, (), None, 0, EPSILON)
             block, dropped = screen(block, self.columns, self.weighting)
             found = Values(block, {})
             values = tuple(_finite(found.plain(node), node, block) for node in self.values)
@@ -64,6 +70,12 @@ class Reader:
     def _measured(self) -> tuple[str, ...]:
         return names_in(*self.values)
 
+    @lazy
+    def _is_bare(self) -> bool:
+        """Whether it reads nothing but columns of numbers, as they stand."""
+        named = tuple(map(name, self._measured))
+        return not self.labels and self.values == named and self.columns == self._measured
+
 
 @lru_cache(maxsize=64)
 def _plain_reader(columns: tuple[str, ...], labels: bool) -> Reader:
@@ -71,8 +83,12 @@ def _plain_reader(columns: tuple[str, ...], labels: bool) -> Reader:
     return Reader(() if labels else nodes, nodes if labels else (), columns, Weighting())
 
 
+def _is_clean(column: Any) -> bool:
+    return getattr(column, "dtype", None) == np.float64 and np.dot(column, column) < _LARGEST**2
+
+
 def _finite(values: Array, node: Node, block: Block) -> Array:
-    if not np.dot(values, values) < _LARGEST**2:
+    if not _is_clean(values):
         rule = f"{label(node)} must be finite (and under {_LARGEST:g} in size)"
         refuse_rows(~(np.abs(values) < _LARGEST), block, values, rule)
     return values
@@ -114,7 +130,7 @@ class Variables:
         for key, array in arrays.items():
             if not hasattr(array, "__len__") or isinstance(array, str) or not _axes(array):
                 raise DataError(
-                    f"{key} must be a list or array of values, not a {type(array).__name__}. "
+                    f"{key} must be a list or array of values, unlike {array!r:.40}. "
                     "Options have names, as in mu=5."
                 )
             if _axes(array) > 1:
@@ -126,10 +142,11 @@ class Variables:
                 f"{' and '.join(arrays)} must pair up, but have {min(sizes):,} and {max(sizes):,} "
                 "values. Give each one value for every pair, with NaN where it is missing."
             )
+        from_pandas = any(type(array).__module__.startswith("pandas") for array in arrays.values())
+        arrays, notes = _aligned(arrays) if from_pandas else (arrays, ())
         source = from_mapping(arrays)
-        if any(type(array).__module__.startswith("pandas") for array in arrays.values()):
-            source.flavor = "pandas"
-        return cls(source, _plain_reader(tuple(arrays), labels), notes=())
+        source.flavor = "pandas" if from_pandas else "polars"
+        return cls(source, _plain_reader(tuple(arrays), labels), notes)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -174,6 +191,18 @@ class Variables:
         return DataError(f"There are no values in {who}. Give a sample with some rows.")
 
 
+def _aligned(arrays: Mapping[str, Any]) -> tuple[Mapping[str, Any], tuple[str, ...]]:
+    """Two pandas series that have the same labels in different orders pair up by label."""
+    if len(arrays) == 2 and all(is_from("pandas", "Series", one) for one in arrays.values()):
+        (_, first), (key, other) = arrays.items()
+        if not first.index.equals(other.index) and first.index.is_unique and other.index.is_unique:
+            rows = other.index.get_indexer(first.index)
+            if rows.min() >= 0:
+                note = "The series were paired by their index, which they hold in different orders."
+                return {**arrays, key: other.iloc[rows]}, (note,)
+    return arrays, ()
+
+
 def _axes(array: Any) -> int:
     return len(getattr(array, "shape", (0,)))
 
@@ -200,6 +229,13 @@ def formula_sides(formula: str, data: Any) -> tuple[Source, Node, Node | None]:
             "For several predictors, fit a model with lm."
         )
     return source, left, None if (right.op, right.value) == ("number", 1) else right
+
+
+def or_data(y: Any, data: Any) -> Any:
+    """The second argument, which may be given as `data=` after a formula."""
+    if y is not None and data is not None:
+        raise HookeError('data= goes with a formula, as in ("y ~ g", data=table). Give it once.')
+    return y if data is None else data
 
 
 def several(x: Any, y: Any, more: tuple[Any, ...]) -> tuple[Any, Any]:
@@ -284,10 +320,19 @@ def check_two_groups(names: Sequence[str]) -> None:
         )
 
 
-def ordered_groups(node: Node, labels: Labels) -> dict[str, int]:
-    """The levels that have rows, in order, each with its code."""
-    code = {level: index for index, level in enumerate(labels.levels)}
-    return {level: code[level] for level in LevelCounts.of(node, labels, None).ordered()}
+def rows_by_level(node: Node, labels: Labels) -> tuple[LevelCounts, dict[str, Indices]]:
+    """The levels' sizes, and the rows of each level that has any."""
+    levels = LevelCounts.of(node, labels, None)
+    # NumPy sorts short integers in linear time.
+    order = np.argsort(labels.codes.astype(np.min_scalar_type(len(labels.levels))), kind="stable")
+    edges = pairwise(accumulate(levels.counts.values(), initial=0))
+    return levels, {level: order[a:b] for level, (a, b) in zip(levels.counts, edges, strict=True)}
+
+
+def ordered_groups(node: Node, labels: Labels) -> dict[str, Indices]:
+    """Each level's rows, in the levels' order."""
+    levels, rows = rows_by_level(node, labels)
+    return {level: rows[level] for level in levels.ordered()}
 
 
 def read_samples(
@@ -322,5 +367,5 @@ def gathered(located: Sequence[Variables], purpose: str) -> Samples:
     groups = ordered_groups(first.reader.labels[0], labels)
     if len(groups) < 2:
         check_two_groups(list(groups))
-    arrays = tuple(values[labels.codes == code] for code in groups.values())
+    arrays = tuple(map(values.take, groups.values()))
     return replace(samples, arrays=arrays, names=tuple(groups), response=samples.names[0])

@@ -1,6 +1,5 @@
 """Data sets drawn from a stated model, and the statistics that work on many of them at once."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,14 +13,23 @@ from hooke.models.likelihood.custom import arguments_of
 from hooke.models.likelihood.stated import Stated, required
 from hooke.numeric import random
 from hooke.resampling.batches import in_turn, watched
+from hooke.resampling.functions import takes
 
 MOST_VALUES = 10**10  # drawn in all
 _BATCH_VALUES = 131_072
 _BATCH_CALLS = 100
 
+
+def _median(values: Any, axis: int = -1) -> Any:
+    """NumPy's sort is vectorized, and its median is not."""
+    ordered = np.moveaxis(np.sort(values, axis=axis), axis, 0)
+    middle = ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2
+    return np.where(np.isnan(ordered[-1]), np.nan, middle)[()]
+
+
 ALONG_ROWS: dict[str, Callable[..., Any]] = {
     "mean": np.mean,
-    "median": np.median,
+    "median": _median,
     "variance": partial(np.var, ddof=1),
     "sd": partial(np.std, ddof=1),
     "sum": np.sum,
@@ -35,17 +43,6 @@ def named_statistic(name: str, also: tuple[str, ...] = ()) -> Callable[..., Any]
         hint = suggestion(name, [*ALONG_ROWS, *also])
         raise HookeError(f"There is no statistic {name!r:.60}. {hint} A function will do too.")
     return ALONG_ROWS[name]
-
-
-def takes(function: Callable[..., Any], count: int) -> bool:
-    """Whether it can be called with this many arguments."""
-    try:
-        inspect.signature(function).bind(*range(count))
-    except TypeError:
-        return False
-    except ValueError:  # compiled, with no signature to read
-        pass
-    return True
 
 
 @dataclass(frozen=True)

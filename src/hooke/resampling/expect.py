@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from numbers import Real
@@ -20,7 +20,8 @@ from hooke.inference.result import Finding
 from hooke.models.likelihood.stated import Stated, required
 from hooke.numeric import random
 from hooke.numeric.arrays import Array
-from hooke.resampling.drawing import MOST_VALUES, takes
+from hooke.resampling.drawing import MOST_VALUES
+from hooke.resampling.functions import takes
 from hooke.resampling.running import Gauge, Running, Sums, tail_weight
 
 _USUAL_DRAWS = 100_000
@@ -112,6 +113,7 @@ class _Job:
     key: np.uint64
     batch: int = _BATCH
     one_by_one: bool = False
+    as_floats: bool = True  # whole numbers overflow silently, so they stay only if they must
 
     @classmethod
     def of(cls, function: Any, given: Sequence[Any], quasi: bool, key: np.uint64) -> "_Job":
@@ -133,11 +135,11 @@ class _Job:
         drawn = job.draw((-1, _PROBE))
         cells = sum(np.size(one) for one in drawn) // _PROBE
         job = replace(job, quasi=quasi, batch=min(max(_BATCH_CELLS // cells, 16), _BATCH))
-        try:
-            job.evaluate(drawn)
-        except (TypeError, ValueError, IndexError):
-            job = replace(job, one_by_one=function is not None)
-        return job
+        for way in (job, replace(job, as_floats=False)):
+            with suppress(TypeError, ValueError, IndexError):
+                way.evaluate(drawn)
+                return way
+        return replace(job, as_floats=False, one_by_one=function is not None)
 
     def items(self, most: int) -> Iterator[Any]:
         """What `draw` makes each batch from. Batches start small, and double."""
@@ -177,8 +179,14 @@ class _Job:
 
     def evaluate(self, drawn: Sequence[Any]) -> np.ndarray:
         function = self.function or (lambda values: values)
+        if self.as_floats:
+            drawn = [one.astype(np.float64) if one.dtype.kind in "iu" else one for one in drawn]
         with np.errstate(all="ignore"):
-            found = list(map(function, *drawn)) if self.one_by_one else function(*drawn)
+            if self.one_by_one:  # Python's whole numbers have no limit
+                each = (v.tolist() if v.ndim == 1 and v.dtype.kind in "iu" else v for v in drawn)
+                found = [_as_float(value) for value in map(function, *each)]
+            else:
+                found = function(*drawn)
         values = np.asarray(found)
         if values.shape != (len(drawn[0]),) or values.dtype.kind not in "fiub":
             raise HookeError("The function must give one real number, or truth, for each draw.")
@@ -192,6 +200,12 @@ class _Job:
             return
         for drawn in spread(self.draw, items) if ours else map(self.draw, items):
             yield gauge.sums(self.evaluate(drawn))
+
+
+def _as_float(value: Any) -> Any:
+    if type(value) is not int:
+        return value
+    return float(value) if value.bit_length() < 1024 else math.inf
 
 
 def _run(

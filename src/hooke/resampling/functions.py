@@ -1,5 +1,6 @@
 """Reading what the user's function returns."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,17 @@ import numpy as np
 
 from hooke.errors import HookeError
 from hooke.numeric.arrays import Array
+
+
+def takes(function: Callable[..., Any], count: int) -> bool:
+    """Whether it can be called with this many arguments."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # compiled, with no signature to read
+        pass
+    return True
 
 
 def function_name(function: Callable[..., Any]) -> str:

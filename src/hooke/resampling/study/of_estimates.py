@@ -10,7 +10,7 @@ import numpy as np
 
 from hooke import text
 from hooke.data.inputs import Table
-from hooke.errors import HookeError
+from hooke.errors import HookeError, listing
 from hooke.formula.evaluate import numbers
 from hooke.formula.grammar import parse_expression
 from hooke.formula.tree import names_in
@@ -149,11 +149,17 @@ def _true_value(written: str, truth: Stated | None, population: Array | None) ->
 
 
 def _usual_target(estimators: Mapping[str, Any]) -> str:
-    first = next(iter(estimators.values()))
-    name = first if isinstance(first, str) else getattr(first, "__name__", "")
-    for feature, spelling in _FEATURES.items():
-        if name in (feature, spelling):
-            return feature
+    spellings = {spelling: feature for feature, spelling in _FEATURES.items()}
+    names = (e if isinstance(e, str) else getattr(e, "__name__", "") for e in estimators.values())
+    first, *others = (spellings.get(name, name) for name in names)
+    if first in _FEATURES:
+        named = {first, *others} & _FEATURES.keys()
+        if len(named) == 1 or named == {"mean", "median"}:
+            return first
+        raise HookeError(
+            f"A study has one target, and these estimate different things: "
+            f"{listing(sorted(named))}. Study each alone, or give target=."
+        )
     raise HookeError(
         'Say what is estimated: target=2.5, target="mean", or for fits target={"x": 2.5}.'
     )

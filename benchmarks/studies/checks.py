@@ -94,11 +94,86 @@ def decay(rng, n, floor=0.0):
     return hk.curve("y ~ a * exp(-k * t)", {"t": t, "y": y}, start={"a": 20, "k": 0.5})
 
 
+def many(rng, n):
+    """Correlated predictors: 6 of them for 30 rows, else 20."""
+    x = rng.normal(size=(6 if n < 100 else 20, n)) + 0.7 * rng.normal(size=n)
+    data = {f"x{j}": column for j, column in enumerate(x)}
+    return hk.lm("y ~ .", data | {"y": x[0] - x[1] + rng.normal(size=n)})
+
+
+def factors(rng, n):
+    a, b = rng.choice(4, n, p=[0.5, 0.3, 0.15, 0.05]), rng.integers(0, 3, n)
+    return hk.lm("y ~ factor(a) + factor(b)", {"a": a, "b": b, "y": a - b + rng.normal(size=n)})
+
+
+def weighted(rng, n, option="weights"):
+    x, z = rng.normal(size=(2, n))
+    sd = np.exp(0.7 * x)
+    data = {"x": x, "z": z, "weights": sd**-2, "sigma": sd, "y": x + sd * rng.normal(size=n)}
+    return hk.lm("y ~ x + z", data, **{option: option})
+
+
+def clustered(rng, n):
+    team = np.arange(n) // 3
+    x, z, noise = rng.normal(size=(3, n)) + rng.normal(size=(3, n))[:, team]
+    return hk.lm("y ~ x + z", {"x": x, "z": z, "team": team, "y": x + noise}, cluster="team")
+
+
+def generalized(family, draw, **options):
+    """`draw` gives a response with each of the means, which lie between 1 and 20."""
+
+    def make(rng, n):
+        x, z = rng.uniform(-1, 1, (2, n))
+        data = {"x": x, "z": z, "y": draw(rng, np.exp(1.5 + x + 0.5 * z))}
+        return hk.glm("y ~ x + z", data, family=family, **options)
+
+    return make
+
+
+def rare(rng, n):
+    """About 6, 25 and 150 events in the three sizes."""
+    return logistic(rng, n, lambda x, z: np.log(n**-0.6 * 1.5) + 0.5 * x)
+
+
+def sparse(rng, n):
+    x, z = rng.normal(size=(2, n))
+    y = rng.poisson(np.exp(0.3 * x) * 4 * n**-0.6)
+    return hk.glm("y ~ x + z", {"x": x, "z": z, "y": y}, family="poisson")
+
+
+def shares(rng, n):
+    x, trials = rng.normal(size=n), rng.integers(1, 40, n)
+    k = rng.binomial(trials, expit(x - 1))
+    return hk.glm("cbind(k, m) ~ x", {"x": x, "k": k, "m": trials - k})
+
+
+def both_noisy(rng, n, bend=0.0):
+    truth, (dx, dy) = rng.uniform(-4, 4, n), rng.normal(size=(2, n))
+    return hk.orthogonal("y ~ x", {"x": truth + dx, "y": 2 * truth + bend * truth**2 + dy})
+
+
 CORRECT = {
     "lm": linear,
     "lm, skewed predictors": lambda rng, n: linear(rng, n, x=rng.lognormal(size=n)),
+    "lm, many predictors": many,
+    "lm, factors": factors,
+    "lm, weights": weighted,
+    "lm, known errors": lambda rng, n: weighted(rng, n, "sigma"),
+    "lm, clusters": clustered,
     "logistic": logistic,
+    "logistic, rare events": rare,
+    "binomial counts": shares,
     "Poisson": counts,
+    "Poisson, mostly zeros": sparse,
+    "negative binomial": generalized(
+        "negative_binomial", lambda rng, mean: rng.poisson(rng.gamma(1.5, mean / 1.5))
+    ),
+    "gamma": generalized("gamma", lambda rng, mean: rng.gamma(1.5, mean / 1.5), link="log"),
+    "Gaussian glm": generalized("gaussian", lambda rng, mean: rng.normal(500 * np.log(mean), 300)),
+    "Gaussian glm, log link": generalized(
+        "gaussian", lambda rng, m: rng.normal(m, 0.3), link="log"
+    ),
+    "orthogonal": both_noisy,
     "curve": decay,
     "mle, gamma": lambda rng, n: hk.mle("gamma", rng.gamma(2, 3, n)),
     "mle, Poisson": lambda rng, n: hk.mle("poisson", rng.poisson(3, n)),
@@ -117,6 +192,10 @@ FAULTS = {
     "poor calibration": (miscalibrated, {"calibration", "curvature"}),
     "overdispersion": (lambda rng, n, gross: counts(rng, n, 1 if gross else 6), {"overdispersion"}),
     "wrong curve": (lambda rng, n, gross: decay(rng, n, 5 if gross else 1), {"curvature"}),
+    "curved orthogonal line": (
+        lambda rng, n, gross: both_noisy(rng, n, 1.0 if gross else 0.15),
+        {"curvature"},
+    ),
     "wrong distribution": (
         lambda rng, n, gross: hk.mle("normal", rng.lognormal(0, 1 if gross else 0.3, n)),
         {"distribution"},

@@ -1,9 +1,12 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from support import shared
 
 import hooke as hk
 from benchmarks.studies.checks import CORRECT, FAULTS, detections, false_alarms
+from hooke.inference.checks import pilot
 
 
 def by_name(fit):
@@ -34,8 +37,8 @@ def test_advertising():
 
 @pytest.mark.parametrize("name", CORRECT)
 def test_correct_models_seldom_alarm(name):
-    assert false_alarms(name, 30, 120) <= 0.10
-    assert false_alarms(name, 1000, 20) <= 0.10
+    assert false_alarms(name, 30, 100) <= 0.10
+    assert false_alarms(name, 1000, 40) <= 0.10
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -56,6 +59,56 @@ def test_the_remedy_mends_the_fault(name):
     fit = make(np.random.default_rng(2), 1000, False)
     remedy = next(finding.remedy for finding in fit.checks() if finding.name in names)
     assert not names & set(by_name(run(remedy, fit.data.source)))
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda d: hk.lm("`y ~ 1` ~ `x\u2028`", d),
+        lambda d: hk.lm("fan ~ x + one", d),
+        lambda d: hk.glm("fan ~ x", d, family="gaussian", level=np.float64(0.9)),
+        lambda d: hk.curve("fan ~ a * x", d, bounds={"a": (0, np.inf)}),
+        lambda d: hk.polynomial("bowl ~ far", d),
+        lambda d: hk.permutation_test(hk.lm("fan ~ x", d), term="x", resamples=99),
+    ],
+)
+def test_a_remedy_needs_only_hk_and_data(fit):
+    x, noise = np.random.default_rng(0).normal(size=(2, 150))
+    data = {"x": x + 4, "fan": 9 + x + np.exp(x) * noise, "y ~ 1": np.exp(noise), "x\u2028": x}
+    result = fit(data := data | {"one": np.ones(150), "far": x + 1e7, "bowl": x**2 + noise})
+    assert result.checks()
+    for finding in result.checks():
+        assert finding.remedy in str(result)
+        assert str(run(finding.remedy, data))
+
+
+def test_a_gaussian_glm_finds_what_lm_does_in_any_units():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 20_000))
+    for y in (1e4 * (0.04 * x**2 + noise), np.exp(x / 2) * noise, np.exp(noise)):
+        data = {"x": x, "y": y}
+        assert set(by_name(hk.glm("y ~ x", data, family="gaussian"))) == set(
+            by_name(hk.lm("y ~ x", data))
+        )
+
+
+@pytest.mark.parametrize(
+    ("extra", "passes"),
+    [
+        (lambda x, noise: 0, 1),
+        (lambda x, noise: noise * np.exp(x[0] / 2), 2),
+        (lambda x, noise: 0.11 * x[1] ** 2 + 0.15 * x[2] * x[3] + 0.12 * x[4] * x[0], 3),
+    ],
+)
+def test_a_large_fit_takes_few_passes_and_finds_the_same(monkeypatch, extra, passes):
+    *x, noise = np.random.default_rng(0).normal(size=(6, 140_000))
+    fit = hk.lm("y ~ .", dict(zip("abcde", x, strict=True)) | {"y": noise + extra(x, noise)})
+    reduce = Mock(wraps=fit.data.reduce)
+    monkeypatch.setattr(fit.data, "reduce", reduce)
+    found = fit.find_faults()
+    assert (reduce.call_count, len(found)) == (passes, passes - 1)
+    monkeypatch.setattr(pilot, "_LARGEST_SHARE", 0.0)
+    assert fit.find_faults() == found
 
 
 def test_a_trifle_raises_nothing_however_many_rows_show_it():

@@ -1,9 +1,13 @@
 """How a fit was asked for, so that it can be done again on other rows."""
 
 import json
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
 
 from hooke.data.inputs import Data, as_source
 from hooke.data.progress import progress_option
@@ -12,6 +16,7 @@ from hooke.errors import HookeError, check_choice, check_fraction
 from hooke.formula.model_data import ModelData
 from hooke.formula.screening import Weighting
 from hooke.formula.terms import Terms, read_terms
+from hooke.text import visible
 
 if TYPE_CHECKING:
     from hooke.inference.fit import Fit
@@ -88,5 +93,16 @@ class Recipe(ABC):
 
 
 def literal(value: Any) -> str:
-    """A value as Python source."""
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+    """A value as Python source that needs no import."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, str):
+        return visible(json.dumps(value, ensure_ascii=False))
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        items = ", ".join(map(literal, value))
+        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    return repr(value)

@@ -14,6 +14,8 @@ from hooke.data.source import Source
 from hooke.errors import DataError, check_choice
 from hooke.formula.design import Rows
 from hooke.formula.screening import refuse_rows
+from hooke.formula.tree import Node
+from hooke.formula.values import Values
 from hooke.inference.estimate import critical_value
 from hooke.inference.fit import Columns, join_columns
 from hooke.inference.parametric import ParametricFit
@@ -63,7 +65,6 @@ class RegressionFit(ParametricFit):
     checks_itself: ClassVar[bool] = True
     is_least_squares: ClassVar[bool] = True
     is_linear: ClassVar[bool] = False  # its formula takes further terms
-    notable_change: ClassVar[float] = math.inf  # in the linear predictor, whatever the noise
 
     rss: float  # the weighted sum of squared Pearson residuals
     exact: bool = False  # the residuals are no more than rounding
@@ -125,6 +126,22 @@ class RegressionFit(ParametricFit):
         if self.exact:
             lines.append("The fit is exact, so its errors and p-values reflect only rounding.")
         return lines
+
+    # Checks
+
+    @property
+    def has_normal_noise(self) -> bool:
+        """Whether the model takes its Pearson residuals to be normal."""
+        return True
+
+    @property
+    def notable_change(self) -> float:
+        """A change in the linear predictor that matters whatever the noise."""
+        return math.inf
+
+    def true_values(self, rows: Rows, predictor: Node) -> Array:
+        """A predictor's values, less any error of measurement that the model allows for."""
+        return Values(rows.block, self.design.constants).plain(predictor)
 
     def find_faults(self) -> Sequence[Finding]:
         from hooke.inference.checks.regression import regression_findings

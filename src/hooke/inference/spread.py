@@ -1,6 +1,7 @@
 """Whether the residuals' spread depends on the predictors, and how."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -154,56 +155,61 @@ def fit_variance_function(
         return np.array([np.dot(found, counts), counts.sum()])
 
     typical = float(np.divide(*model.data.reduce(mean_size, width=model.basis.width)))
-    fits = []
+    climbs = []
     for logarithmic in (False, True):
         coef = np.zeros(len(model.basis.steady_root) + 1 + outward)
         coef[-1 - outward] = np.log(typical) if logarithmic else typical
-        fits.append(
-            _climb(model, sizes, VarianceFunction(coef, outward, logarithmic, _FLOOR * typical))
-        )
-    return min(fits, key=lambda fit: fit[0])[1]
-
-
-def _climb(
-    model: Linearization, sizes: _Sizes, function: VarianceFunction
-) -> tuple[float, VarianceFunction]:
-    """Fisher scoring with step halving. Gives -log likelihood per row, and the scaled function."""
-    best, least, sums = function, np.inf, np.empty(0)
+        climbs.append(_Climb(VarianceFunction(coef, outward, logarithmic, _FLOOR * typical)))
     for _ in range(_ROUNDS):
-        found, gram, gradient = model.data.reduce(
-            _scoring(model.basis, sizes, function), width=model.basis.width
-        )
-        loss = found[1] / found[0]
-        if not loss < least:
-            function = replace(best, coef=(best.coef + function.coef) / 2)
-            continue
-        best, gain, least, sums = function, least - loss, loss, found
-        if gain < 1e-4:
+        lead = min(climb.loss for climb in climbs)
+        # One that is far behind, and gains little, is given up.
+        going = [c for c in climbs if c.gain >= 1e-4 and not c.loss - _ROUNDS * c.gain > lead]
+        if not going:
             break
-        norms = np.sqrt(gram.diagonal()).clip(min=1e-300)
-        step = np.linalg.lstsq(gram / np.outer(norms, norms), gradient / norms, rcond=1e-10)[0]
-        function = replace(best, coef=best.coef + step / norms)
-    n, _, squares = sums
+        work = _scoring(model.basis, sizes, [climb.trial for climb in going])
+        for climb, sums in zip(
+            going, model.data.reduce(work, width=model.basis.width), strict=True
+        ):
+            climb.advance(*sums)
+    best = min(climbs, key=lambda climb: climb.loss)
     # A function fitted to these residuals flatters them, by about its number of coefficients.
-    return least, replace(
-        best, scale=(squares / max(n - model.basis.rank - best.outward, n / 2)) ** 0.5
-    )
+    df = max(best.n - model.basis.rank - outward, best.n / 2)
+    return replace(best.function, scale=(best.squares / df) ** 0.5)
+
+
+class _Climb:
+    """Fisher scoring with step halving."""
+
+    def __init__(self, start: VarianceFunction) -> None:
+        self.function = self.trial = start  # the best so far, and the next to try
+        self.loss = self.gain = math.inf  # -log likelihood per row, and its latest fall
+        self.n = self.squares = math.nan
+
+    def advance(self, sums: Array, gram: Array, gradient: Array) -> None:
+        n, total, squares = sums.tolist()
+        if not total / n < self.loss:
+            self.trial = replace(self.trial, coef=(self.function.coef + self.trial.coef) / 2)
+            return
+        self.function, self.n, self.squares = self.trial, n, squares
+        self.gain, self.loss = self.loss - total / n, total / n
+        norms = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+        step = np.linalg.lstsq(gram / np.outer(norms, norms), gradient / norms, rcond=1e-10)[0]
+        self.trial = replace(self.trial, coef=self.trial.coef + step / norms)
 
 
 def _scoring(
-    basis: Basis, sizes: _Sizes, function: VarianceFunction
-) -> Callable[[Rows], tuple[Array, Array, Array]]:
-    def work(rows: Rows) -> tuple[Array, Array, Array]:
+    basis: Basis, sizes: _Sizes, functions: Sequence[VarianceFunction]
+) -> Callable[[Rows], tuple[tuple[Array, Array, Array], ...]]:
+    def work(rows: Rows) -> tuple[tuple[Array, Array, Array], ...]:
         x, found, counts = sizes(rows)
-        features = function.features(basis, x)
-        sd = function.at(features)
-        ratio = found / sd
-        slope = np.ones(rows.size) if function.logarithmic else 1 / sd  # of log sd by the index
-        sums = np.array([counts.sum(), counts @ (ratio + np.log(sd)), counts @ ratio**2])
-        return (
-            sums,
-            features.gram(counts * slope**2),
-            features.t_times(counts * slope * (ratio - 1)),
-        )
+        features, parts = functions[0].features(basis, x), []
+        for function in functions:
+            sd = function.at(features)
+            ratio = found / sd
+            slope = 1.0 if function.logarithmic else 1 / sd  # of log sd by the index
+            sums = [counts.sum(), np.dot(counts, ratio + np.log(sd)), np.dot(counts, ratio**2)]
+            gradient = features.t_times(counts * slope * (ratio - 1))
+            parts.append((np.array(sums), features.gram(counts * slope**2), gradient))
+        return tuple(parts)
 
     return work

@@ -18,11 +18,11 @@ from hooke.errors import FitError, FormulaError, HookeError
 from hooke.formula.design import Rows
 from hooke.formula.model_data import ModelData
 from hooke.formula.screening import Weighting
+from hooke.formula.tree import Node
 from hooke.inference.estimate import critical_value, two_sided_p
 from hooke.inference.fit import Fit
 from hooke.inference.recipe import Recipe
 from hooke.inference.regression import RegressionFit
-from hooke.inference.result import Finding
 from hooke.inference.sandwich import Local
 from hooke.lazy import lazy
 from hooke.models.grouped import groupable, run
@@ -123,7 +123,6 @@ class OrthogonalFit(RegressionFit):
 
     saved_as: ClassVar[str] = "orthogonal"
     title: ClassVar[str] = "Orthogonal regression"
-    checks_itself: ClassVar[bool] = False
     is_least_squares: ClassVar[bool] = False
     intervals: ClassVar[tuple[str, ...]] = ("exact", "wald")
 
@@ -160,9 +159,9 @@ class OrthogonalFit(RegressionFit):
     def mean_errors(self, x: Matrix) -> Array:
         return np.asarray(np.linalg.norm(x.times(self.covariance.spread(self._influence)), axis=0))
 
-    def find_faults(self) -> Sequence[Finding]:
-        """The checks of least squares assume an exact predictor."""
-        return ()
+    def true_values(self, rows: Rows, predictor: Node) -> Array:
+        """The feet, which unlike the observed values are independent of the residuals."""
+        return np.asarray(self.linearize(rows).x.dense[-1])
 
     def statistics(self) -> dict[str, Any]:
         stats = super().statistics()

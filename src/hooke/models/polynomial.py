@@ -339,5 +339,5 @@ class PolynomialFit(TunedCoefFit):
                 f"The powers of {self.design.names[1]} nearly cancel, so values worked out from "
                 "the printed coefficients lose their digits. Use the fit's own predictions."
             )
-            found.append(Finding("cancellation", message, "fit.predict(new)"))
+            found.append(Finding("cancellation", message, f"{self.recipe.call()}.predict(data)"))
         return found

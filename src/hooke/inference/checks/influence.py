@@ -1,5 +1,6 @@
 """Rows that stand out or sway the fit, and a fit that leans on its own rows too much."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,6 @@ from hooke.inference.estimate import critical_value
 from hooke.inference.recipe import literal
 from hooke.inference.regression import RegressionFit
 from hooke.inference.result import Finding
-from hooke.inference.spread import VarianceFunction
 from hooke.numeric.arrays import Array
 
 _MOST_NAMED = 5
@@ -22,52 +22,58 @@ _GAP_MATTERS = 2.0
 
 
 @dataclass(frozen=True)
-class _Suspects:
+class Suspects:
     worst: Array  # rows of (row number, studentized residual, Cook's distance)
     count: int
     squares: Array  # of the residuals, in training and when each row is left out
 
     @classmethod
-    def of(cls, found: Array, count: int, squares: Array) -> "_Suspects":
+    def of(cls, found: Array, count: int, squares: Array) -> "Suspects":
         return cls(found[np.argsort(-found[:, 2], kind="stable")[:_MOST_NAMED]], count, squares)
 
-    def __add__(self, other: "_Suspects") -> "_Suspects":
+    def __add__(self, other: "Suspects") -> "Suspects":
         found = np.concatenate([self.worst, other.worst])
-        return _Suspects.of(found, self.count + other.count, self.squares + other.squares)
+        return Suspects.of(found, self.count + other.count, self.squares + other.squares)
 
 
-def row_findings(
-    fit: RegressionFit, variance: VarianceFunction | None
-) -> tuple[list[Finding], int]:
-    """The findings, and how many rows stand out. `variance` gives each row its own yardstick."""
+def row_examiner(
+    fit: RegressionFit, spread: Callable[[Rows], Array] | None = None
+) -> Callable[[Rows], Suspects]:
+    """A step of a pass. `spread` gives each row's own standard deviation."""
+    fit.complete()  # a glm's rows read its covariance, which may take a pass of its own
     df = np.inf if fit.dispersion_is_known else fit.df_residual - 1
     # One row in any number may stand out; of rows with real leverage there are only a few.
     outlying, unlikely = (critical_value(1 - p, df) for p in (0.007 / fit.tally.n_rows, 0.003))
     rank = fit.basis.rank
+    crowded = rank >= max(4, 0.15 * fit.tally.n)
 
-    def work(rows: Rows) -> _Suspects:
+    def work(rows: Rows) -> Suspects:
         columns = fit.row_columns(rows)
         size, cooks = columns["studentized"], columns["cooks_distance"]
         counts = 1.0 if rows.counts is None else rows.counts
-        if variance is not None:
-            own = variance.sd(fit.basis, fit.gradient(rows)) / fit.dispersion**0.5
-            size = columns["standardized"] / own
-        if fit.dispersion_is_known and fit.is_least_squares:  # sigma may be too small throughout
+        if spread is not None:
+            size = columns["standardized"] * fit.dispersion**0.5 / spread(rows)
+        elif fit.dispersion_is_known and fit.is_least_squares:  # sigma may be too small throughout
             size = size / max(fit.rss / fit.df_residual, 1.0) ** 0.5
         far = np.abs(size)
         odd = (far > outlying) & ((rank * cooks > _SWAY_MATTERS) | (far > _GROSS))
         odd |= (far > unlikely) & (cooks > 0.5) & (columns["leverage"] > 3 * rank / fit.tally.n)
-        slack = 1 - columns["leverage"]
-        training = np.nan_to_num(counts * columns["standardized"] ** 2 * slack)
-        left_out = training / (1 - counts * columns["leverage"]).clip(min=1e-7) ** 2
+        training = left_out = np.zeros(1)
+        if crowded:
+            slack = 1 - columns["leverage"]
+            training = np.nan_to_num(counts * columns["standardized"] ** 2 * slack)
+            left_out = training / (1 - counts * columns["leverage"]).clip(min=1e-7) ** 2
         found = np.column_stack([columns["row"][odd], size[odd], cooks[odd]])
-        return _Suspects.of(found, len(found), np.array([training.sum(), left_out.sum()]))
+        return Suspects.of(found, len(found), np.array([training.sum(), left_out.sum()]))
 
-    suspects = fit.data.reduce(work, width=fit.basis.width)
-    return _outliers(fit, suspects) + _overfit(fit, *suspects.squares), suspects.count
+    return work
 
 
-def _outliers(fit: RegressionFit, suspects: _Suspects) -> list[Finding]:
+def row_findings(fit: RegressionFit, suspects: Suspects) -> list[Finding]:
+    return _outliers(fit, suspects) + _overfit(fit, *suspects.squares)
+
+
+def _outliers(fit: RegressionFit, suspects: Suspects) -> list[Finding]:
     if not suspects.count:
         return []
     numbers = [int(row) for row in suspects.worst[:, 0]]
@@ -89,7 +95,7 @@ def _outliers(fit: RegressionFit, suspects: _Suspects) -> list[Finding]:
 
 def _overfit(fit: RegressionFit, training: float, left_out: float) -> list[Finding]:
     n, rank = fit.tally.n, fit.basis.rank
-    if rank < 4 or rank < 0.15 * n or not left_out > _GAP_MATTERS * training > 0:
+    if not left_out > _GAP_MATTERS * training > 0:
         return []
     return [
         overfit_finding(

@@ -1,6 +1,7 @@
 """Residuals that are unequal in spread, serially dependent, or far from normal."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from hooke.formula.tree import call
 from hooke.inference.checks.shape import Shape
 from hooke.inference.regression import RegressionFit
 from hooke.inference.result import Finding
+from hooke.inference.sandwich import Linearization
 from hooke.inference.spread import examine_spread
 from hooke.numeric.arrays import Array
 
@@ -28,9 +30,10 @@ def variance_finding(fit: RegressionFit, shape: Shape) -> list[Finding]:
         return []
     p = text.p_clause(min(test.p_trend, test.p_outward))
     message = f"The residuals' variance is unequal: it depends on the predictors ({p})."
-    if fit.design.weighting.weights or fit.design.weighting.sigma:
-        message += " The weights do not account for that, so prefer robust errors."
-        remedy = fit.recipe.call(formula, se=None if fit.design.weighting.cluster else "robust")
+    weighting = fit.design.weighting
+    if weighting.weights or weighting.sigma or not fit.is_least_squares:
+        message += " Robust errors allow for that."
+        remedy = fit.recipe.call(formula, se=None if weighting.cluster else "robust")
     else:
         message += " Weighting each row by its estimated precision sharpens the estimates."
         remedy = fit.recipe.call(formula, weights="estimate")
@@ -38,7 +41,7 @@ def variance_finding(fit: RegressionFit, shape: Shape) -> list[Finding]:
 
 
 @dataclass(frozen=True)
-class _Residuals:
+class Residuals:
     """Sums over residuals in row order, in units of their standard deviation."""
 
     powers: Array  # the count, then the sums of the first four powers
@@ -49,10 +52,10 @@ class _Residuals:
     lowest_response: float
     values: Array  # all of them, if they are few
 
-    def __add__(self, other: "_Residuals") -> "_Residuals":
+    def __add__(self, other: "Residuals") -> "Residuals":
         powers = self.powers + other.powers
         few = powers[0] <= _MOST_RANKED
-        return _Residuals(
+        return Residuals(
             powers,
             self.tails + other.tails,
             self.lagged + self.last * other.first + other.lagged,
@@ -63,17 +66,14 @@ class _Residuals:
         )
 
 
-def residual_findings(
-    fit: RegressionFit, shape: Shape, unequal: bool, outliers: int
-) -> list[Finding]:
-    """Unequal variance explains heavy tails, and a stray row or two a skew, so those go unsaid."""
-    model = shape.model
-    unit, few = model.dispersion**0.5, fit.tally.n <= _MOST_RANKED
+def residual_summer(model: Linearization) -> Callable[[Rows], Residuals]:
+    """A step of a pass."""
+    unit, few = model.dispersion**0.5, model.data.tally.n <= _MOST_RANKED
 
-    def work(rows: Rows) -> _Residuals:
+    def work(rows: Rows) -> Residuals:
         r = model.linearize(rows).residuals / unit
         counts, square = np.ones(rows.size) if rows.counts is None else rows.counts, r * r
-        return _Residuals(
+        return Residuals(
             np.array(
                 [counts.sum(), *(np.dot(counts, v) for v in (r, square, square * r, square**2))]
             ),
@@ -85,10 +85,18 @@ def residual_findings(
             np.repeat(r, counts.astype(np.intp)) if few else np.empty(0),
         )
 
-    sums = model.data.reduce(work)
+    return work
+
+
+def residual_findings(
+    fit: RegressionFit, sums: Residuals, shape: Shape, unequal: bool, outliers: int
+) -> list[Finding]:
+    """Unequal variance explains heavy tails, and a stray row or two a skew, so those go unsaid."""
     if fit.tally.n < 8 or not sums.powers[2] > 0:
         return []
-    if not fit.is_least_squares or shape.findings:
+    if shape.findings:  # which may be all there is to the dependence
+        return _serial(fit, sums) and _serial(fit, fit.data.reduce(residual_summer(shape.model)))
+    if not fit.has_normal_noise:
         return _serial(fit, sums)
     rest = sums.values[np.argsort(-np.abs(sums.values))[outliers:]]
     if (
@@ -100,7 +108,7 @@ def residual_findings(
     return _serial(fit, sums) + _not_normal(fit, sums, unequal)
 
 
-def _serial(fit: RegressionFit, sums: _Residuals) -> list[Finding]:
+def _serial(fit: RegressionFit, sums: Residuals) -> list[Finding]:
     if fit.tally.n != fit.tally.n_rows or fit.design.weighting.cluster is not None:
         return []
     n, total, squares = sums.powers[:3]
@@ -135,7 +143,7 @@ def _form(powers: Array) -> tuple[str, float]:
     return f"have {'heavy' if excess > 0 else 'light'} tails (excess kurtosis {excess:.1f})", skew
 
 
-def _not_normal(fit: RegressionFit, sums: _Residuals, unequal: bool) -> list[Finding]:
+def _not_normal(fit: RegressionFit, sums: Residuals, unequal: bool) -> list[Finding]:
     form, skew = _form(sums.powers)
     if not form or (unequal and abs(skew) < 1.5 * _SKEW_MATTERS):
         return []
@@ -146,16 +154,14 @@ def _not_normal(fit: RegressionFit, sums: _Residuals, unequal: bool) -> list[Fin
         f"The residuals are far from normal: they {form}. Prediction intervals are unreliable; "
         f"{below:.1%} of rows lie below a 95% one and {above:.1%} above it."
     )
-    response, remedy = fit.design.terms.response, f"hk.bootstrap({fit.recipe.call()})"
-    plain = fit.is_linear and response is not None and response.op == "name"
-    if (
-        plain
-        and response
-        and skew > _SKEW_MATTERS
-        and sums.lowest_response > 0
-        and not fit.dispersion_is_known
-    ):
-        remedy = fit.recipe.call(f"{call('log', response)} ~{fit.formula.partition('~')[2]}")
+    terms, remedy = fit.design.terms, f"hk.bootstrap({fit.recipe.call()})"
+    plain = (
+        fit.is_linear and fit.is_least_squares and not (fit.dispersion_is_known or terms.offsets)
+    )
+    positive = skew > _SKEW_MATTERS and sums.lowest_response > 0
+    if plain and positive and terms.response is not None and terms.response.op == "name":
+        logged = replace(terms, response=call("log", terms.response))
+        remedy = fit.recipe.call(logged.formula(terms.terms))
     return [Finding("not_normal", message, remedy)]
 
 

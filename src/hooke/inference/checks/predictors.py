@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hooke.formula.design import Design, Rows, factor_codes
+from hooke.formula.design import Rows, factor_codes
 from hooke.formula.factors import factor_call
 from hooke.formula.transforms import transform_of
 from hooke.formula.tree import Node, name, names_in
 from hooke.formula.values import Values
 from hooke.inference.fit import Fit
+from hooke.inference.regression import RegressionFit
 from hooke.numeric.arrays import Array
 
 _MOST_LEVELS = 12
@@ -26,12 +27,12 @@ class Predictor:
     def width(self) -> int:
         return 1 if self.levels is None else len(self.levels) - 1
 
-    def standardized(self, rows: Rows, design: Design) -> Array:
+    def standardized(self, rows: Rows, fit: RegressionFit) -> Array:
         """(width, m), each column of about unit size."""
-        values = Values(rows.block, design.constants)
         with np.errstate(all="ignore"):
             if self.levels is None:
-                return ((values.plain(self.node) - self.centre) * (1 / self.scale))[None]
+                return ((fit.true_values(rows, self.node) - self.centre) * (1 / self.scale))[None]
+            values = Values(rows.block, fit.design.constants)
             codes, share = factor_codes(values, self.node, self.levels), 1 / len(self.levels)
         hits = codes == np.arange(1, len(self.levels))[:, None]
         return np.asarray((hits - share) / (share * (1 - share)) ** 0.5)
@@ -42,7 +43,7 @@ def sample_rows(fit: Fit) -> Rows:
     return data.sample or fit.design.encode(data.source.sample(fit.design.columns))
 
 
-def predictors_of(fit: Fit) -> list[Predictor]:
+def predictors_of(fit: RegressionFit) -> list[Predictor]:
     """One for each column of the data that the model reads by itself."""
     design, sample = fit.design, sample_rows(fit)
     found: dict[str, Predictor] = {}
@@ -59,7 +60,7 @@ def predictors_of(fit: Fit) -> list[Predictor]:
         if carrier.value in ("sin", "cos") and carrier.op == "call":
             carrier = name(columns[0])
         with np.errstate(all="ignore"):
-            values = Values(sample.block, design.constants).plain(carrier)
+            values = fit.true_values(sample, carrier)
         if values.std() > 0:
             found[columns[0]] = Predictor(carrier, None, float(values.mean()), float(values.std()))
     return list(found.values())

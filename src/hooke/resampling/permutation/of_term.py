@@ -132,4 +132,5 @@ def _unequal_variance(fit: LinearFit) -> tuple[Finding, ...]:
         "The residuals' spread depends on the predictors, so they are not exchangeable and the "
         "p-value may be too small."
     )
-    return (Finding("unequal_variance", message, 'hk.bootstrap(fit, scheme="wild")'),)
+    remedy = f'hk.bootstrap({fit.recipe.call()}, scheme="wild")'
+    return (Finding("unequal_variance", message, remedy),)

@@ -6,7 +6,7 @@ import pytest
 from support import reference, w
 
 import hooke as hk
-from hooke.resampling.bootstrap.batched import Batched
+from hooke.resampling.bootstrap import of_fit
 
 R = reference("resampling")
 D = {name: np.array(values) for name, values in R["data"].items()}
@@ -87,18 +87,43 @@ LINEAR = {
 }
 
 
-@pytest.mark.parametrize("model", LINEAR)
+BATCHED = LINEAR | {
+    "curve": lambda: hk.curve("y ~ a * exp(k * z) + b * x", GAPPY, weights="p", freq="f"),
+    "bounded": lambda: hk.curve("p ~ a * exp(k * z)", D, bounds={"k": (None, 1.0)}),
+    "gamma": lambda: hk.mle("gamma", "p", data=D, freq="f"),
+    "lognormal": lambda: hk.mle("lognormal", "p + 10000", data=D),
+    "rare": lambda: hk.mle("bernoulli", "b", data=D | {"b": 1.0 * (np.arange(60) == 5)}),
+}
+
+
+@pytest.mark.parametrize("model", BATCHED)
 def test_batched_refits_equal_the_plain_loop(model, monkeypatch):
-    fit = LINEAR[model]()
-    plans = COUNTING + RESPONDING[0 if model in ("lm", "aliased") else 2 :]
-    plans = [*plans, {"at": {name: values[:2] for name, values in D.items()}}]
+    fit = BATCHED[model]()
+    plans = COUNTING + RESPONDING[0 if model in ("lm", "aliased", "curve") else 2 :]
+    if fit.recipe.function != "mle":
+        plans = [*plans, {"at": {name: values[:2] for name, values in D.items()}}]
     options = {"resamples": 12, "interval": "percentile"}
-    assert Batched.of(fit) is not None
+    assert of_fit.batched_for(fit) is not None
     fast = [hk.bootstrap(fit, **options, **plan).replicates for plan in plans]
-    monkeypatch.setattr(Batched, "of", lambda fit: None)
+    monkeypatch.setattr(of_fit, "batched_for", lambda fit: None)
     for plan, found in zip(plans, fast, strict=True):
         plain = hk.bootstrap(fit, **options, **plan).replicates
         assert found == pytest.approx(plain, rel=1e-7, abs=1e-8, nan_ok=True), plan
+
+
+@pytest.mark.parametrize("model", [*LINEAR, "curve"])
+def test_batched_errors_equal_the_plain_loop(model, monkeypatch):
+    fit = BATCHED[model]()
+    plans = [*COUNTING[:3], {"cluster": "k", "strata": D["k"] == D["k"][0]}, RESPONDING[2]]
+    if model in ("lm", "curve"):
+        plans += [*RESPONDING[:2], {"scheme": "wild", "cluster": "k"}]
+    options = {"resamples": 8, "interval": "studentized"}
+    fast = [hk.bootstrap(fit, **options, **plan).outcome.errors for plan in plans]
+    monkeypatch.setattr(of_fit, "batched_for", lambda fit: None)
+    known = ~np.isnan(fit.coef)
+    for plan, found in zip(plans, fast, strict=True):
+        plain = hk.bootstrap(fit, **options, **plan).outcome.errors
+        assert found[:, known] == pytest.approx(plain[:, known], rel=1e-6, nan_ok=True), plan
 
 
 def test_a_refit_is_the_fit_to_the_rows_drawn():

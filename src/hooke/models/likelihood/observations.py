@@ -66,7 +66,7 @@ class Moments(NamedTuple):
         if family.gaps > 0:
             gap = _gap(piece, np.divide(x, mean, out=centred), variance / mean**2, low / mean)
         if family.gaps > 1:
-            upper_gap = piece.total(_excess((1 - x) / (1 - mean))) / n
+            upper_gap = piece.total(excess((1 - x) / (1 - mean))) / n
         censored = 0.0 if piece.censored is None else piece.total(piece.censored)
         trials = 0.0 if piece.trials is None else piece.total(piece.trials) / n
         found = n, censored, low, high, mean, max(variance, 0.0), gap, upper_gap, trials
@@ -84,13 +84,13 @@ class Moments(NamedTuple):
             max(self.high, other.high),
             mean,
             shares @ (both.variance + (both.mean - mean) ** 2),
-            shares @ (both.gap + _excess(both.mean / mean)) if gaps > 0 else 0.0,
-            shares @ (both.upper_gap + _excess((1 - both.mean) / (1 - mean))) if gaps > 1 else 0.0,
+            shares @ (both.gap + excess(both.mean / mean)) if gaps > 0 else 0.0,
+            shares @ (both.upper_gap + excess((1 - both.mean) / (1 - mean))) if gaps > 1 else 0.0,
             shares @ both.trials,
         )
 
 
-def _excess(ratio: Any) -> Any:
+def excess(ratio: Any) -> Any:
     """Never negative, so that a mean of these loses no digits however alike the values are."""
     return (ratio - 1) - np.log(ratio)
 
@@ -98,7 +98,7 @@ def _excess(ratio: Any) -> Any:
 def _gap(piece: Piece, ratios: Array, variance: float, least: float) -> Any:
     """Where that is as accurate, one log serves the product of sixteen ratios to the mean."""
     if piece.counts is not None or len(ratios) % 16 or variance < 1e-2 or least < 1e-18:
-        return piece.total(_excess(ratios)) / piece.n
+        return piece.total(excess(ratios)) / piece.n
     return -np.log(ratios.reshape(16, -1).prod(axis=0)).sum() / piece.n
 
 

@@ -15,9 +15,10 @@ from hooke.inference.parametric import ParametricFit
 from hooke.inference.tuned import TunedCoefFit, TunedFit
 from hooke.numeric.arrays import Array
 from hooke.numeric.random import Bits
-from hooke.resampling.batches import in_turn
+from hooke.resampling.batches import in_batches, in_turn
 from hooke.resampling.bootstrap import targets
-from hooke.resampling.bootstrap.batched import Batched
+from hooke.resampling.bootstrap.batched import batched_for
+from hooke.resampling.bootstrap.batched.base import Regressions
 from hooke.resampling.bootstrap.influence import linear_influence, sandwich_errors
 from hooke.resampling.bootstrap.labelled import with_labels
 from hooke.resampling.bootstrap.plan import RESPONSE_SCHEMES, Plan
@@ -35,6 +36,8 @@ from hooke.resampling.bootstrap.statistic import Mapper, collect, in_passes
 from hooke.resampling.bootstrap.units import JACKKNIFE_GROUPS, Influence, codes_of
 
 _USUAL_RESAMPLES, _USUAL_FOR_TUNED = 2_000, 500
+_CACHED_CELLS = 100_000
+_TRUSTING = ("residual", "parametric")  # schemes that assume the model's variance
 
 
 def fit_experiment(
@@ -125,7 +128,7 @@ def _notes(fit: Fit, scheme: str) -> Iterable[str]:
         yield "An estimate lies on a bound, where the bootstrap's intervals cannot be trusted."
     if fit.design.precision_rule is not None:
         yield "The estimated weights are the same in every resample."
-    trusting = scheme in ("residual", "parametric") and fit.recipe.se == "auto"
+    trusting = scheme in _TRUSTING and fit.recipe.se == "auto"
     if trusting and isinstance(fit, ParametricFit) and fit.covariance.method != "classical":
         yield (
             "This scheme assumes the model's variance, which the data reject, so the intervals "
@@ -173,24 +176,36 @@ class _Refits:
         def in_a_loop(some: Bits) -> Outcome:
             return self._refitted(map(sampler.source, some), some if errors else None)
 
-        batched = Batched.of(self.fit)
-        if batched is None or of_moves is None or errors:
+        batched = None if of_moves is None else batched_for(self.fit)
+        if batched is None or of_moves is None or (errors and not isinstance(batched, Regressions)):
             return collect(in_a_loop, keys, self._few, self.mapper)
 
         def at_once(some: Bits) -> Outcome:
             moves = batched.moves(sampler.sweep(some, batched.preparation), len(some))
             values = of_moves(batched, moves)
             values[:, np.isnan(self.target.estimates)] = np.nan
+            spreads = self._many_errors(cast(Regressions, batched), some, moves) if errors else None
             if not (doubtful := np.isnan(moves[:, 0])).any():
-                return Outcome(values)
-            values[doubtful], faults, _ = in_a_loop(some[doubtful])
-            return Outcome(values, faults)
+                return Outcome(values, (), spreads)
+            values[doubtful], faults, careful = in_a_loop(some[doubtful])
+            if spreads is not None:
+                spreads[doubtful] = careful
+            return Outcome(values, faults, spreads)
 
         batch = sampler.batch(batched.preparation, batched.iterative)
         try:
             return (in_passes if sampler.streams else collect)(at_once, keys, batch)
         finally:
             sampler.release()
+
+    def _many_errors(self, batched: Regressions, keys: Bits, moves: Array) -> Array:
+        sampler = cast(InMemory, self.sampler)
+        rows, size = sampler.rows, _CACHED_CELLS / sampler.rows.size / moves.shape[1]
+        each = (
+            batched.errors(rows, sampler.units, sampler.draw(some), own, self.scheme in _TRUSTING)
+            for some, own in zip(in_batches(keys, size), in_batches(moves, size), strict=True)
+        )
+        return np.concatenate(list(each))
 
     def errors(self, refit: Any, key: np.uint64 | None) -> Array:
         """Of the kind that the scheme assumes, for the fit itself or for the resample `key`."""
@@ -202,7 +217,7 @@ class _Refits:
                 'other than "blocks" or "poisson". Choose another interval.'
             )
         with np.errstate(all="ignore"):
-            if self.scheme in ("residual", "parametric"):
+            if self.scheme in _TRUSTING:
                 return np.asarray(refit.errors_under(refit.classical))
             rows, counts = sampler.rows, sampler.rows.counts
             if key is not None:

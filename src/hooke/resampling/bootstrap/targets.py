@@ -19,7 +19,7 @@ from hooke.inference.tuned import TunedCoefFit, TunedFit
 from hooke.models.local.knn import KnnFit
 from hooke.models.polynomial import PolynomialFit
 from hooke.numeric.arrays import Array, Mask
-from hooke.resampling.bootstrap.batched import Batched
+from hooke.resampling.bootstrap.batched.base import Batched
 from hooke.resampling.functions import aligned, as_values, function_name, names_of
 
 _SHOWN_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -32,7 +32,7 @@ class Target:
     terms: Sequence[str]
     estimates: Array
     read: Callable[[Any], Reading]
-    of_moves: Callable[[Batched, Array], Array] | None = None  # for batched refits
+    of_moves: Callable[[Any, Array], Array] | None = None  # for batched refits
     is_coef: bool = False
     notes: tuple[str, ...] = ()
 
@@ -107,7 +107,7 @@ def coefficients(fit: ParametricFit | TunedCoefFit) -> Target:
         return coef, f"The rows drawn did not settle {listing(np.array(terms)[unknown])}"
 
     def of_moves(batched: Batched, moves: Array) -> Array:
-        return np.asarray(fit.coef + np.dot(moves, batched.fit.contrasts.T))
+        return batched.coefficients(moves)
 
     estimates = padded(fit.coef)
     return Target(fit.formula, terms, estimates, read, of_moves, is_coef=True, notes=tuple(notes))

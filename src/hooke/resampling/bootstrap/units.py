@@ -186,7 +186,7 @@ class Units:
         """The rows of one resample. Unless they are clusters, each stratum keeps its places."""
         if self.of_row is None:
             return drawn.astype(np.intp)
-        order, starts, sizes = self._members
+        order, starts, sizes = self.members
         if not self.clustered:
             return order[drawn[self.of_row]]
         lengths = sizes[drawn]
@@ -195,7 +195,8 @@ class Units:
         return order[places]
 
     @lazy
-    def _members(self) -> tuple[Indices, Indices, Indices]:
+    def members(self) -> tuple[Indices, Indices, Indices]:
+        """The rows in the order of their units, and each unit's start and size there."""
         assert self.of_row is not None
         sizes = np.bincount(self.of_row)
         return np.argsort(self.of_row, kind="stable"), np.cumsum(sizes) - sizes, sizes

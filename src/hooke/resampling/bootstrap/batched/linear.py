@@ -1,11 +1,9 @@
 """Many refits of lm or glm at once.
 
-In the fit's whitened coordinates a resample's information is near the identity, so its normal
-equations are safe to form. They are its weights times the rows' outer products, which for a batch
-of resamples is one matrix product. Least squares takes one step from the fit, and a GLM a few.
+A resample's normal equations are its weights times the rows' outer products, which for a batch is
+one matrix product. Least squares takes one step from the fit, and a GLM a few.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +17,16 @@ from hooke.models.glm.fit import GeneralizedFit
 from hooke.models.linear import LinearFit
 from hooke.numeric.arrays import Array
 from hooke.numeric.matrix import product_of
-from hooke.resampling.bootstrap.samplers import Draw, Preparation, Sweep
+from hooke.resampling.bootstrap.batched.base import (
+    MOST_CANCELLATION,
+    NEWTON_STEP,
+    SCORING_STEP,
+    Regressions,
+    Slopes,
+)
+from hooke.resampling.bootstrap.samplers import Draw, Preparation
 
 _MOST_COLUMNS = 64  # past this, a refit's own cross-products are quicker than outer products
-_MOST_CANCELLATION = 1e6
-_LEAST_PIVOT = 1e-4  # a resample with less information in some direction may have lost a level
-_MOST_STEPS = 25
-# A last step's length in standard errors. Newton's method squares it; Fisher's scoring does not.
-_NEWTON_STEP, _SCORING_STEP = 1e-4, 1e-8
 
 
 class _Piece(NamedTuple):
@@ -49,25 +49,25 @@ def _slopes(family: Family, y: Array, eta: Array) -> tuple[Array, Array]:
     return np.where(np.isfinite(deviance), score, np.nan), weights
 
 
-@dataclass(frozen=True, eq=False)
-class Batched:
+class LinearPredictors(Regressions):
     fit: LinearPredictorFit
 
+    def __init__(self, fit: LinearPredictorFit) -> None:
+        self.fit, self.iterative, self.enough = fit, isinstance(fit, GeneralizedFit), np.inf
+        if isinstance(fit, GeneralizedFit):
+            step = NEWTON_STEP if fit.family.is_canonical else SCORING_STEP
+            self.enough = step**2 * fit.dispersion
+
     @classmethod
-    def of(cls, fit: Fit) -> "Batched | None":
-        """None for a fit that must be refitted one resample at a time."""
+    def of(cls, fit: Fit) -> "LinearPredictors | None":
         if isinstance(fit, GeneralizedFit):
             if fit.recipe.firth or fit.separation or fit.family.name == "negative_binomial":
                 return None
         elif not isinstance(fit, LinearFit):
             return None
         basis = fit.basis
-        sound = 0 < basis.rank <= _MOST_COLUMNS and basis.cancellation < _MOST_CANCELLATION
+        sound = 0 < basis.rank <= _MOST_COLUMNS and basis.cancellation < MOST_CANCELLATION
         return cls(fit) if sound else None
-
-    @property
-    def iterative(self) -> bool:
-        return isinstance(self.fit, GeneralizedFit)
 
     @lazy
     def preparation(self) -> Preparation:
@@ -96,8 +96,7 @@ class Batched:
         return np.asarray(fit.predict_rows(rows) + change)
 
     @np.errstate(all="ignore")
-    def _sums(self, piece: _Piece, draw: Draw, moves: Array | None) -> Array:
-        """Each resample's information and score; at the fit, if there are no `moves`."""
+    def sums(self, piece: _Piece, draw: Draw, moves: Array | None) -> Array:
         fit, (counts, y) = self.fit, draw
         if counts is not None and moves is None:
             return np.asarray(np.dot(counts.astype(np.float64, copy=False), piece.summands.T))
@@ -116,25 +115,11 @@ class Batched:
             weights *= prior
         return np.hstack([np.dot(weights, piece.outer.T), np.dot(score, piece.z.T)])
 
-    def moves(self, sweep: Sweep, resamples: int) -> Array:
-        """Each refit less the fit, in whitened coordinates; NaN if it needs a careful refit."""
-        from hooke.numeric.recounted import solve_packed
-
-        fit, rank = self.fit, self.fit.basis.rank
-        moves, active = np.zeros((resamples, rank)), np.arange(resamples)
-        enough = np.inf
-        if isinstance(fit, GeneralizedFit):
-            enough = (_NEWTON_STEP if fit.family.is_canonical else _SCORING_STEP) ** 2
-            enough *= fit.dispersion
-        for taken in range(_MOST_STEPS):
-            here = moves[active] if taken else None
-            sums = sweep(lambda piece, draw, at=here: self._sums(piece, draw, at), active)  # type: ignore[misc]
-            steps, solved = sums[:, -rank:].copy(), np.empty(len(active), dtype=bool)
-            solve_packed(sums[:, :-rank].copy(), steps, _LEAST_PIVOT, solved)
-            steps[~solved] = np.nan
-            moves[active] += steps
-            active = active[~(np.einsum("bj,bj->b", steps, steps) <= enough) & solved]
-            if not len(active):
-                break
-        moves[active] = np.nan
-        return moves
+    def slopes(self, rows: Rows, y: Array | None, moves: Array) -> Slopes:
+        fit, y = self.fit, rows.y if y is None else y
+        z = rows.x.times(fit.basis.root)
+        prior = np.asarray(product_of(np.ones(rows.size), product_of(rows.precision, rows.trials)))
+        if not isinstance(fit, GeneralizedFit):
+            return Slopes(z, (y - fit.predict_rows(rows) - np.dot(moves, z)) * prior, prior)
+        scores, weights = _slopes(fit.family, y, fit.linear_predictor(rows) + np.dot(moves, z))
+        return Slopes(z, scores * prior, weights * prior + 1e-300)

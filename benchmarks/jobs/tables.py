@@ -1,5 +1,6 @@
 """Large files, and many small groups."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -58,6 +59,7 @@ def process(answer, *arguments):
     """A runner that measures a whole Python process, and reads `answer` from what it prints."""
     if os.name != "posix":
         raise Skip("needs a POSIX system to measure memory")
+    compileall.compile_dir(Path(hk.__file__).parent, quiet=1)  # as pip does, and did for the peers
 
     def run():
         start = time.perf_counter()

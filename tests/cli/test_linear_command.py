@@ -31,10 +31,18 @@ def test_json_from_standard_input_is_strict():
     assert [row["estimate"] for row in result["table"][1:]] == [pytest.approx(1.1), None]
 
 
+def test_remarks_go_to_standard_error_when_there_is_no_summary():
+    text = "g,y\na,1\nA,3\na,2\nA,5\nTotal,11\n"
+    remarks = run_command("lm", "-", "y ~ g", "--json", input=text).stderr
+    assert "Left out line 6" in remarks
+    assert "'A' and 'a'" in remarks
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["lm", "absent.csv", "y ~ x"], "absent.csv"),
+        (["lm", FORMULA, PENGUINS], "looks like a formula"),
         (["lm", PENGUINS, "mass ~ year"], "no column 'mass'"),
         (["lm", PENGUINS, FORMULA, "--output", "no/such/folder.txt"], "Cannot write"),
         (["predict", PENGUINS, PENGUINS], "not a whole saved fit"),

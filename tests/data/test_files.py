@@ -91,6 +91,7 @@ REMARKED = {
     "comments": ("# made by a, b, c\n# on Monday\n" + PLAIN, "made by"),
     "details": ("Operator,Ann\nRuns,5\nHeat,21.5\n\n" + PLAIN, "Operator"),
     "units": (f"{HEAD}\n,EUR/m2,pieces\n{BODY}", "units"),
+    "mean": (PLAIN + "Average,4293.6,306\n", "Left out line 7"),
     "totals": (PLAIN + "Total,17174.375,1532\n", "line 7 .'Total"),
     "totals, mean and source": (PLAIN + "\nSum:,9,9\nMean,3,3\n\nSource: us\n", "Mean"),
 }
@@ -159,6 +160,10 @@ def test_what_is_left_out_is_reported(saved, form):
         ('y,g\n1,5" pipe\n2,a\n3,6" pipe\n', {"y": [1, 2, 3], "g": ['5" pipe', "a", '6" pipe']}),
         ('y,g\n1,"a,\n""b"""\n2,c\n', {"y": [1, 2], "g": ['a,\n"b"', "c"]}),
         ("g,y\ntotal,1\npart,2\ntotal,3\n", {"g": ["total", "part", "total"], "y": [1, 2, 3]}),
+        ("g,y\nPoor,1\nGood,9\nAverage,3\n", {"g": ["Poor", "Good", "Average"], "y": [1, 9, 3]}),
+        ("g,y\nEsso,1\nBP,2\nTotal,30\n", {"g": ["Esso", "BP", "Total"], "y": [1, 2, 30]}),
+        ("g;y\na;1,5\nb;2\nTotal;3,5\n", {"g": ["a", "b"], "y": [1.5, 2]}),
+        ("t\n2026-03-01 29:00\n", {"t": ["2026-03-01 29:00"]}),
         ("g,y\nNone,1\nLow,2\n", {"g": ["None", "Low"], "y": [1, 2]}),
         ("x,y\n1,2\n3\n5,6\n", {"x": [1, 3, 5], "y": [2, None, 6]}),
         ("x,x\n1,2\n3,4\n", {"x": [1, 3], "x (2)": [2, 4]}),

@@ -96,6 +96,31 @@ def test_mistakes_are_explained(formula, message):
         hk.lm(formula, DATA)
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("poly(a, 2, raw = T)", "a + I(a^2)"),
+        ("a + offset(b) + offset(b)", "a + offset(b)"),
+        ('I(t == "TRUE")', "t"),
+        ("as.numeric(t) + np.power(a, 2)", "t + I(a^2)"),
+        ("I((a - mean(a)) / sd(a))", "scale(a)"),
+    ],
+)
+def test_other_spellings(written, meant):
+    assert_allclose(hk.lm(f"y ~ {written}", DATA).coef, hk.lm(f"y ~ {meant}", DATA).coef)
+
+
+@pytest.mark.parametrize("function", ["mean", "sd", "median", "min", "max"])
+def test_a_column_statistic_is_learned_once(function, tmp_path):
+    repeated = np.repeat(DATA["a"], DATA["k"])
+    value = repeated.std(ddof=1) if function == "sd" else getattr(np, function)(repeated)
+    with hk.configure(block_rows=7):
+        fit = hk.lm(f"y ~ I((a - {function}(a))^2)", DATA, freq="k")
+    fit.save(tmp_path / "fit.json")
+    expected = hk.lm(f"y ~ I((a - {value})^2)", DATA, freq="k").predict({"a": [0.0, 5.0]})
+    assert_allclose(hk.load(tmp_path / "fit.json").predict({"a": [0.0, 5.0]}), expected)
+
+
 def random_expression(rng, depth):
     if depth == 0 or rng.random() < 0.2:
         return str(rng.choice(["a", "b", "2", "0.5", "1e-3", "`x (m)`"]))

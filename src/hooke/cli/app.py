@@ -44,7 +44,8 @@ def command(name: str, parent: typer.Typer = app) -> Callable[[Callable[..., Non
     """Register a command. A parameter whose type is a dataclass becomes an option for each field.
 
     Before it runs, a group with `spare` is shown the arguments named `file` and `fit_file`,
-    so that it can refuse to write over them.
+    so that it can refuse to write over them. If it gives no summary, which would hold the remarks
+    on its file, they go to standard error.
     """
 
     def register(run: Callable[..., None]) -> None:
@@ -61,7 +62,9 @@ def command(name: str, parent: typer.Typer = app) -> Callable[[Callable[..., Non
 
         def flat(**given: Any) -> None:
             inputs = [given[key] for key in ("file", "fit_file") if given.get(key)]
-            arguments = {key: given.get(key) for key in inspect.signature(run).parameters}
+            arguments: dict[str, Any] = {
+                key: given.get(key) for key in inspect.signature(run).parameters
+            }
             for key, group in groups.items():
                 arguments[key] = made = group(
                     **{f.name: given[f.name] for f in dataclasses.fields(group)}
@@ -69,6 +72,8 @@ def command(name: str, parent: typer.Typer = app) -> Callable[[Callable[..., Non
                 if hasattr(group, "spare"):
                     made.spare(inputs)
             run(**arguments)
+            if "reading" in groups and not arguments["output"].gave_summary:
+                arguments["reading"].remark()
 
         vars(flat)["__signature__"] = inspect.Signature(parameters)
         flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -1,9 +1,12 @@
 """Arguments and groups of options that commands share."""
 
-from dataclasses import dataclass
+import sys
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from hooke.text import visible
 
 File = Annotated[
     str,
@@ -37,16 +40,25 @@ class Reading:
         str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster.")
     ] = None
 
+    def __post_init__(self) -> None:
+        self.opened: list[Any] = []
+
     def open(self, file: str) -> Any:
         from hooke.data.cluster import connect
         from hooke.data.files import scan
         from hooke.settings import configure
 
-        options = dict(vars(self))
+        options = asdict(self)
         configure(memory_mb=options.pop("memory_mb"))
         if (address := options.pop("scheduler")) is not None:
             connect(address)
-        return scan(file, on_cluster=address is not None, **options)
+        self.opened.append(scan(file, on_cluster=address is not None, **options))
+        return self.opened[-1]
+
+    def remark(self) -> None:
+        """Say what a summary would have said about the files."""
+        for remark in (one for source in self.opened for one in source.remarks_so_far()):
+            print(f"hooke: {visible(remark)}", file=sys.stderr)
 
 
 @dataclass

@@ -34,6 +34,8 @@ class TableOutput:
         ),
     ] = None
 
+    gave_summary = False
+
     def destinations(self) -> list[str | None]:
         return [self.output]
 
@@ -98,6 +100,7 @@ class Output(TableOutput):
             whole = json_object(result) | {key: json_object(one) for key, one in further.items()}
             self.write([json.dumps(whole, allow_nan=False), "\n"])
         elif form == "txt":
+            self.gave_summary = True
             self.write(["\n".join(render(one, form) for one in (result, *further.values()))])
         else:  # the file holds one table, so the rest is printed
             self.write([render(result, form)])

@@ -16,6 +16,7 @@ from hooke.errors import DataError
 # Up to this many rows a copy costs nothing, and keeps a fit safe from later edits.
 COPIED_ROWS = 10_000
 OPENING_ROWS = 2 * KEPT_LEVELS
+_FEW_TEXTS = 200
 
 
 def is_from(library: str, kind: str, value: object) -> bool:
@@ -47,6 +48,8 @@ def to_column(name: str, values: Any, first_row: int = 0) -> tuple[Column | Chun
     if is_from("pyarrow", "Array", values) or is_from("pyarrow", "ChunkedArray", values):
         import polars as pl
 
+        if getattr(values.type, "ordered", False):  # Polars would forget the order
+            return to_column(name, values.to_pandas(), first_row)
         return _from_polars(name, pl.from_arrow(values, rechunk=False), first_row)
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()
@@ -80,8 +83,9 @@ def _from_numpy(name: str, values: Any, first_row: int) -> tuple[Column | Chunke
     if kind == "b":
         return booleans(values), False
     if kind in "Mm":
-        moments = values.astype("datetime64[us]" if kind == "M" else "timedelta64[us]")
-        days = moments.view(np.int64) / MICROSECONDS_A_DAY
+        fine = kind == "m" and np.datetime_data(values.dtype)[0] == "ns"
+        ticks = values if fine else values.astype(f"{kind}8[us]")
+        days = ticks.view(np.int64) / (MICROSECONDS_A_DAY * (1000 if fine else 1))
         return np.where(np.isnat(values), np.nan, days), kind == "M"
     if kind in "UST":
         import polars as pl
@@ -116,7 +120,12 @@ def _from_distinct(
         return "" if value is None else str(value)
 
     if all(value is None or is_number(value) for value in distinct):
-        return np.array([*distinct, None], dtype=np.float64)[codes], False
+        try:
+            return np.array([*distinct, None], dtype=np.float64)[codes], False
+        except OverflowError:
+            raise DataError(f"Column {name!r} has numbers over 1e308. Use larger units.") from None
+    if any(isinstance(value, datetime.timedelta | datetime.time) for value in distinct[:10]):
+        return _from_distinct(name, codes, list(map(_in_days, distinct)), first_row)
     if set(map(type, distinct)) == {str}:
         return interpret(name, codes, distinct, first_row)
     position: dict[str, int] = {}  # 1 and "1" are written alike
@@ -124,6 +133,13 @@ def _from_distinct(
     if any(is_number(value) and value == value for value in distinct):
         position.setdefault("", -1)  # among real numbers, numbers written as text are numbers too
     return interpret(name, np.array([*recoded, -1], np.int32)[codes], list(position), first_row)
+
+
+def _in_days(value: Any) -> Any:
+    """A duration or a time of day as a number."""
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value, None) - datetime.datetime.min
+    return value / datetime.timedelta(days=1) if isinstance(value, datetime.timedelta) else value
 
 
 def _from_pandas(name: str, series: Any, first_row: int) -> tuple[Column | Chunked, bool]:
@@ -158,13 +174,13 @@ def _from_polars(name: str, series: Any, first_row: int) -> tuple[Column | Chunk
     import polars as pl
 
     dtype = series.dtype
+    if dtype.is_decimal() or dtype in (pl.Null, pl.Int128, pl.UInt128):
+        return series.cast(pl.Float64).to_numpy(), False
     if dtype.is_float() or dtype.is_integer():
         in_pieces = series.n_chunks() > 1 or series.has_nulls()
         if in_pieces and len(series) > COPIED_ROWS:
             return Chunked(series), False
         return _from_numpy(name, series.to_numpy(), first_row)
-    if dtype.is_decimal() or dtype == pl.Null:
-        return series.cast(pl.Float64).to_numpy(), False
     if dtype == pl.Boolean:
         return booleans(series.cast(pl.Float32).to_numpy()), False
     if dtype in (pl.Date, pl.Datetime, pl.Duration):
@@ -191,6 +207,12 @@ def coded(series: Any) -> tuple[Any, list[str]]:
     """A Polars series of text as codes into its distinct values."""
     import polars as pl
 
+    if len(series) > COPIED_ROWS:  # a sample has usually met every value
+        texts = series[:: len(series) // 2_000 | 1].unique().drop_nulls().sort()
+        if len(texts) <= _FEW_TEXTS:
+            codes = _codes(series.cast(pl.Enum(texts), strict=False))
+            if np.count_nonzero(codes < 0) == series.null_count():
+                return codes, texts.to_list()
     texts = series.unique().drop_nulls()
     if len(texts) == len(series) > KEPT_LEVELS:  # an identifier
         return np.arange(len(series), dtype=np.int32), series.to_list()

@@ -13,7 +13,7 @@ import polars as pl
 from hooke.data.bytescan import count_byte, is_regular
 from hooke.data.chunks import Chunk, chunks, is_gzip
 from hooke.data.dialect import Row
-from hooke.data.header import is_footnote, is_summary
+from hooke.data.header import could_sum_up, is_footnote, is_summary
 from hooke.data.layout import Layout, find_layout
 from hooke.data.options import ReadOptions, say
 from hooke.data.spelling import DATES, could_be
@@ -168,18 +168,24 @@ def _without_foot(text: bytes, line: int | None, layout: Layout, notes: list[str
     width, keep = len(layout.names), len(lines)
     above = line and line + count_byte(text, "\n") - len(lines)
     body = [row for row in layout.head if above is None or (row.line or 0) <= above] + rows
+    whole = above is not None and bool(layout.head) and above <= (layout.head[-1].line or 0)
     left_out: list[str] = []
     for at in reversed(range(1, len(rows))):
         row = rows[at]
         if any(row.cells):
             after_gap = not any(rows[at - 1].cells)
+            place = replace(row, line=None if above is None else above + (row.line or 0))
             if is_summary(row, body):
+                apart = after_gap or is_summary(rows[at - 1], body) or row.filled[0].endswith(":")
+                decimal = layout.style.decimal or "."
+                if whole and not (apart or could_sum_up(row, body, layout.numeric, decimal)):
+                    left_out.insert(0, f"Kept {place}: its numbers do not sum up the other rows.")
+                    break
                 why = "it sums up the other rows"
             elif is_footnote(row, width, layout.numeric, after_gap):
                 why = "it is a footnote"
             else:
                 break
-            place = replace(row, line=None if above is None else above + (row.line or 0))
             left_out.insert(0, f"Left out {place}: {why}.")
         keep = (row.line or 0) - 1
     notes += left_out

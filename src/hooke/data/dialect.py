@@ -69,29 +69,45 @@ def sniff_separator(lines: Sequence[str]) -> str:
     """The sniffer needs lines that agree, so it sees a typical one and the first like it."""
     if told := re.fullmatch(r'"?sep=(.)"?', lines[0]):
         return told[1] if told[1].isascii() else ","
-    text = re.sub(r'"[^"]*"', "q", "\n".join(line for line in lines if line.strip()))
-    bare = [line for line in text.split("\n") if line and not line.startswith("#")]
-    bare = bare or text.split("\n")
-    if "," not in bare[0] and not re.search(r"(?<!\d),|,(?!\d)", "\n".join(bare)):
-        bare = [line.replace(",", "") for line in bare]  # every comma is inside a number
-    marks = [re.sub(f"[^{_SEPARATORS}]", "", line) for line in bare]
-    marked = [line for line in marks if line]
-    if not marked or len(marked) < min(len(marks) / 2, 3):
-        numbers = re.search(r"(?m)(^|\s)[-+.,0-9e]*[0-9](\s|$)", re.sub(r"\d{4}-[-\d]+", "", text))
-        lone = len(bare[0].split()) == 1 and not numbers
-        return "\t" if lone else " "  # one column of labels or times may hold spaces
-    typical = Counter(reversed(marked)).most_common(1)[0][0]
-    like = next(m for m in marked if any(m.count(c) == typical.count(c) for c in typical))
+    bare = _bare(lines)
+    marks = [marked for line in bare if (marked := re.sub(f"[^{_SEPARATORS}]", "", line))]
+    if not marks or len(marks) < min(len(bare) / 2, 3):
+        return "\t" if _is_one_column_of_text(bare) else " "
+    typical = Counter(reversed(marks)).most_common(1)[0][0]
+    like = next(m for m in marks if any(m.count(c) == typical.count(c) for c in typical))
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     separator = sniffer.sniff(f"{like}\n{typical}\n", _SEPARATORS).delimiter
-    body = range(len(bare) // 2, len(bare))
-    ragged = len({marks[at].count(separator) for at in body}) > 1
-    in_line = len({len(bare[at].split()) for at in body}) == 1 and len(bare[-1].split()) > 1
-    spaced_header = not marks[0] and len({len(line.split()) for line in bare}) == 1
-    spaced_header = spaced_header and not re.search(r"[^-+.,0-9eE\s]", "".join(bare[1:2]))
-    padded = separator == "\t" and (ragged or "\t\t" in bare[0].strip() or spaced_header)
-    return " " if in_line and (padded or 2 * len(marked) < len(marks)) else separator
+    return " " if _is_padding(separator, bare) else separator
+
+
+def _bare(lines: Sequence[str]) -> list[str]:
+    """The lines without comments, quoted text, or commas that only ever stand inside numbers."""
+    text = re.sub(r'"[^"]*"', "q", "\n".join(line for line in lines if line.strip()))
+    bare = [line for line in text.split("\n") if not line.startswith("#")] or text.split("\n")
+    if "," in bare[0] or re.search(r"(?<!\d),|,(?!\d)", "\n".join(bare)):
+        return bare
+    return [line.replace(",", "") for line in bare]
+
+
+def _is_one_column_of_text(lines: Sequence[str]) -> bool:
+    """Its labels or times may hold spaces."""
+    undated = re.sub(r"\d{4}-[-\d]+", "", "\n".join(lines))
+    return len(lines[0].split()) == 1 and not re.search(r"(^|\s)[-+.,0-9e]*[0-9](\s|$)", undated)
+
+
+def _is_padding(separator: str, lines: Sequence[str]) -> bool:
+    """Whether blanks divide the rows evenly, and the separator does not."""
+    body = lines[len(lines) // 2 :]
+    words = {len(line.split()) for line in body}
+    if len(words) > 1 or max(words) < 2:
+        return False
+    if 2 * sum(separator in line for line in lines) < len(lines):
+        return True
+    ragged = len({line.count(separator) for line in body}) > 1 or "\t\t" in lines[0].strip()
+    spaced_header = "\t" not in lines[0] and {len(line.split()) for line in lines} == words
+    numbers_below = not re.search(r"[^-+.,0-9eE\s]", "".join(lines[1:2]))
+    return separator == "\t" and (ragged or (spaced_header and numbers_below))
 
 
 def aligned_starts(header: str, lines: Sequence[str]) -> tuple[int, ...]:

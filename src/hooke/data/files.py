@@ -103,6 +103,11 @@ def matching_files(path: str | os.PathLike[str]) -> list[str]:
 def _not_found(given: str, name: str) -> str:
     if "://" in given:
         return f"Cannot read {given}: only local files are read. Download it first."
+    if re.search(r"\w\)?\s*~\s*[^\d\s/\\]", given) and os.sep not in given.partition("~")[0]:
+        return (
+            f"There is no file {given!r}, which looks like a formula. A command takes the file "
+            "and then the formula, and a Python function the formula and then the data."
+        )
     folder, file = os.path.split(name)
     if (
         not glob.has_magic(name)

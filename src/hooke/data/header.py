@@ -1,11 +1,15 @@
 """What counts as a header, a row of units, and a row of totals."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, pairwise, zip_longest
 from operator import itemgetter
+
+import numpy as np
 
 from hooke.data.dialect import Row
 from hooke.data.words import MISSING_NUMBER, is_unnamed, looks_numeric
@@ -150,6 +154,30 @@ def is_summary(row: Row, others: Sequence[Row]) -> bool:
         if _is_word(cell):
             return False
     return False
+
+
+def could_sum_up(row: Row, others: Sequence[Row], numeric: list[int], decimal: str) -> bool:
+    """False if a row has a number in each numeric column, and none is a summary of the others."""
+
+    def number(row: Row, at: int) -> float:
+        cell = "".join(row.cells[at : at + 1]).replace("−", "-")
+        with suppress(ValueError):
+            return float(re.sub(f"[^-+0-9eE{decimal}]", "", cell).replace(",", "."))
+        return math.nan
+
+    rest = [other for other in others if other is not row and not is_summary(other, ())]
+    for at in numeric:
+        own = number(row, at)
+        values = np.array([number(other, at) for other in rest])
+        values = values[np.isfinite(values)]
+        if not len(values):
+            continue
+        spread = values.std(ddof=min(len(values) - 1, 1))
+        summaries = values.sum(), values.mean(), np.median(values), spread
+        rounding = 0.5 * 0.1 ** len("".join(row.cells[at : at + 1]).partition(decimal)[2])
+        if math.isnan(own) or np.isclose(summaries, own, rtol=0.01, atol=rounding).any():
+            return True
+    return not numeric
 
 
 def is_footnote(row: Row, width: int, numeric: list[int], after_gap: bool) -> bool:

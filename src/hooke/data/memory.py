@@ -1,12 +1,20 @@
 """Tables that are already in memory."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from hooke.data.columns import Block, Column
-from hooke.data.convert import COPIED_ROWS, OPENING_ROWS, Chunked, opening_labels, to_column
+from hooke.data.convert import (
+    COPIED_ROWS,
+    OPENING_ROWS,
+    Chunked,
+    is_from,
+    opening_labels,
+    to_column,
+)
 from hooke.data.source import SAMPLE_ROWS, Flavor, Source
 from hooke.errors import DataError
 
@@ -75,7 +83,19 @@ def from_mapping(columns: Mapping[Any, Any]) -> MemorySource:
             raise DataError(
                 f"Column {name!r} is a single value. Give a list, such as [{values!r}]."
             )
+    _refuse_shuffled_series(held)
     return MemorySource(list(held), held.__getitem__, len(next(iter(held.values()))), "polars")
+
+
+def _refuse_shuffled_series(columns: Mapping[str, Any]) -> None:
+    """pandas would pair these by their index, and anything else by position."""
+    indexes = {name: v.index for name, v in columns.items() if is_from("pandas", "Series", v)}
+    for (first, a), (second, b) in pairwise(indexes.items()):
+        if len(a) == len(b) and not a.equals(b) and a.isin(b).all() and b.isin(a).all():
+            raise DataError(
+                f"The series {first!r} and {second!r} have the same index in different orders. "
+                "Put them in a DataFrame to pair them by index, or use .to_numpy() for position."
+            )
 
 
 def from_pandas(frame: Any) -> MemorySource:

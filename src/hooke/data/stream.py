@@ -8,7 +8,7 @@ from typing import Any
 
 from hooke.data.columns import Block, Column, concatenate, join_blocks
 from hooke.data.convert import opening_labels
-from hooke.data.oddities import near_duplicates
+from hooke.data.oddities import near_duplicates, oddities
 from hooke.data.progress import progress_bar
 from hooke.data.source import BLOCK_ROWS, Source, T, add, split, thinned
 from hooke.data.spelling import Style
@@ -293,6 +293,12 @@ class StreamSource(Source):
         name = self.resolve(name)
         piece = None if name in self._verdicts else self.stored.opening(name)
         return opening_labels(name, piece.load([name], frozenset()).columns[0]) if piece else 0
+
+    def remarks_so_far(self) -> list[str]:
+        """On the file, and on whichever columns have been read."""
+        streamed = (name for name in self._verdicts if name not in self._kept)
+        alike = [r for name in streamed for r in near_duplicates(name, self._verdicts[name].levels)]
+        return [*self.notes, *oddities(self._kept), *alike]
 
     def remarks(self, names: Sequence[str]) -> list[str]:
         names = [name for name in dict.fromkeys(names) if self.has(name)]

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from hooke.data.columns import Labels, booleans
+from hooke.data.words import MICROSECONDS_A_DAY
 from hooke.errors import FormulaError, suggestion
-from hooke.formula.functions import FUNCTIONS, Function, power
+from hooke.formula.functions import FUNCTIONS, OF_COLUMNS, Function, power
 from hooke.formula.tree import Node
 
 ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -96,7 +97,7 @@ def function_called(node: Node) -> Function:
     counts = [str(count) for known, count in FUNCTIONS if known == name]
     if counts:
         raise FormulaError(f"{name}() takes {' or '.join(counts)} argument(s), unlike {node}.")
-    known = [*dict.fromkeys(known for known, _ in FUNCTIONS), "factor", "poly", "center", "scale"]
+    known = [*dict.fromkeys(known for known, _ in FUNCTIONS), *OF_COLUMNS]
     if name in known:
         raise FormulaError(
             f"{name}() learns from the data, so it can stand only in a model's term."
@@ -125,12 +126,13 @@ def _test_against_text(node: Node, values: Mapping[str, Any], extension: Extensi
     text, other = args if args[0].op == "text" else args[::-1]
     column = evaluate(other, values, extension)
     if isinstance(column, Labels) and op in ("==", "!="):
-        equal = np.array([level == text.value for level in column.levels], dtype=bool)
+        wanted = str(text.value).capitalize() if column.boolean else text.value
+        equal = np.array([level == wanted for level in column.levels], dtype=bool)
         return _truth(np.append(equal == (op == "=="), np.nan)[column.codes])
     try:
         if "-" not in str(text.value):
             raise ValueError
-        day = np.datetime64(str(text.value), "us").astype(np.int64) / 86_400e6
+        day = np.datetime64(str(text.value), "us").astype(np.int64) / MICROSECONDS_A_DAY
     except ValueError:
         raise FormulaError(
             f'{node} cannot be worked out: labels compare with == or !=, dates with "2026-03-01", '

@@ -98,7 +98,8 @@ def check_size(node: Node, levels: int) -> None:
 
 
 def _too_many(node: Node, amount: str) -> DataError:
+    how = f', as in "y ~ . - {node}"' if node.op == "name" else ""
     return DataError(
         f"{node} has {amount}, so it looks like an identifier rather than a factor. "
-        f'Leave it out, as in "y ~ . - {node}", or pass it as cluster=.'
+        f"Leave it out{how}, or pass it as cluster=."
     )

@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+# These need a whole column, so only a model's terms can use them.
+STATISTICS = ("mean", "sd", "median", "min", "max")
+OF_COLUMNS = ("factor", "C", "poly", "ns", "bs", "center", "scale", *STATISTICS)
+
 
 class Function(NamedTuple):
     """`slopes` has the derivative by each argument, as a formula in the arguments u, v and w."""
@@ -42,7 +46,7 @@ def power(base: Any, exponent: Any) -> Any:
 
 
 _ONE_ARGUMENT: dict[str, tuple[Callable[..., Any], str]] = {
-    "I": (lambda u: u, "1"),
+    "I as.numeric": (lambda u: u, "1"),
     "abs": (np.abs, "sign(u)"),
     "sign": (np.sign, "0"),
     "floor": (np.floor, "0"),
@@ -80,6 +84,7 @@ _MORE_ARGUMENTS = {
         lambda u, v: np.log(u) / np.log(v), ("1 / (u * log(v))", "-log(u) / (v * log(v)^2)")
     ),
     "round": Function(lambda u, v: np.rint(u * 10 ** np.rint(v)) / 10 ** np.rint(v), ("0", "0")),
+    "power pow": Function(power, ("v * u^(v - 1)", "u^v * log(u)")),
     "atan2 arctan2": Function(np.arctan2, ("v / (u^2 + v^2)", "-u / (u^2 + v^2)")),
     "pmax max maximum": Function(np.maximum, ("u > v", "u <= v")),
     "pmin min minimum": Function(np.minimum, ("u < v", "u >= v")),

@@ -92,6 +92,8 @@ class _Builder(Transformer[Token, Any]):
         return Node("call", args, "c")
 
     def keyword(self, word: Token, value: Node) -> Node:
+        if word in ("raw", "intercept") and value in (name("T"), name("F")):
+            value = Node("truth", (), value.value == "T")  # elsewhere T may well be a column
         return Node("keyword", (value,), str(word))
 
 

@@ -80,7 +80,9 @@ def _expand(formula: str, dot: tuple[str, ...]) -> Terms:
     variables = tuple(seen[index] for index in used)
     if response in variables:
         raise FormulaError(f"{response} is the response, so it cannot be a predictor too.")
-    return Terms(response, variables, terms, algebra.intercept, tuple(algebra.offsets))
+    return Terms(
+        response, variables, terms, algebra.intercept, tuple(dict.fromkeys(algebra.offsets))
+    )
 
 
 class _Algebra:

@@ -1,4 +1,4 @@
-"""Functions whose constants come from the data: center, scale, poly and the splines."""
+"""Functions whose constants come from the data: center, scale, mean, poly, the splines."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 
 from hooke.errors import DataError, FormulaError
 from hooke.formula.calls import arguments, finite_numbers, flag, whole_number
-from hooke.formula.functions import power
+from hooke.formula.functions import STATISTICS, power
 from hooke.formula.tree import Node
 from hooke.numeric.arrays import Array
 from hooke.numeric.polynomials import GaussRule, orthonormal_columns, recurrence
@@ -17,7 +17,7 @@ from hooke.numeric.splines import repeated_quantiles, spline_columns
 
 MAX_DEGREE = 100
 MAX_SPLINE_COLUMNS = 500
-_MOST_VALUES_FOR_KNOTS = 50_000_000
+_MOST_VALUES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,21 @@ class Transform(ABC):
         """The transformed values: a sequence of columns if this is a basis."""
 
 
+def _mean_and_sd(summary: GaussRule) -> tuple[float, float]:
+    """The mean is counted from the summary's origin."""
+    alpha, beta = recurrence(summary.points, summary.weights, 2)
+    n = summary.weights.sum()
+    return alpha[0], beta[0] * np.sqrt(n / (n - 1)) if len(beta) else 0.0
+
+
 class _Standardize(Transform):
     def constants(self, summary: GaussRule) -> Array:
-        alpha, beta = recurrence(summary.points, summary.weights, 2)
-        n = summary.weights.sum()
+        mean, sd = _mean_and_sd(summary)
         if self.node.value == "center":
-            return np.array([summary.origin, alpha[0], 1.0])
-        if not len(beta):
+            return np.array([summary.origin, mean, 1.0])
+        if not sd:
             raise DataError(f"{self.operand} is constant, so {self.node} is 0 / 0. Leave it out.")
-        return np.array([summary.origin, alpha[0], beta[0] * np.sqrt(n / (n - 1))])
+        return np.array([summary.origin, mean, sd])
 
     def apply(self, x: Any, constants: Array) -> Any:
         origin, mean, sd = constants
@@ -94,12 +100,41 @@ class _Values:
     size: int
 
     def __add__(self, other: "_Values") -> "_Values":
-        if self.size + other.size > _MOST_VALUES_FOR_KNOTS:
+        if self.size + other.size > _MOST_VALUES:
             raise DataError(
-                f"A spline places its knots from at most {_MOST_VALUES_FOR_KNOTS:,} rows. "
+                f"A formula finds a median or a spline's knots in at most {_MOST_VALUES:,} rows. "
                 "Give them yourself, as in ns(x, knots = c(10, 20))."
             )
         return _Values(self.pieces + other.pieces, self.size + other.size)
+
+    @classmethod
+    def ends_of(cls, x: Array) -> "_Values":
+        return cls([(np.array([x.min(), x.max()]), None)], 2)
+
+    def joined(self) -> tuple[Array, Array | None]:
+        """The values, and how often each stands."""
+        repeats = [counts for _, counts in self.pieces if counts is not None]
+        values = np.concatenate([piece for piece, _ in self.pieces])
+        return values, np.concatenate(repeats) if repeats else None
+
+
+class _Statistic(Transform):
+    """One number for the whole column, as in I(x - mean(x))."""
+
+    def summarize(self, x: Array, counts: Array | None) -> Any:
+        if self.node.value in ("mean", "sd"):
+            return super().summarize(x, counts)
+        return _Values([(x, counts)], len(x)) if self.node.value == "median" else _Values.ends_of(x)
+
+    def constants(self, summary: GaussRule | _Values) -> Array:
+        if isinstance(summary, _Values):
+            share = {"min": 0.0, "median": 0.5, "max": 1.0}[str(self.node.value)]
+            return repeated_quantiles(*summary.joined(), np.array([share]))
+        mean, sd = _mean_and_sd(summary)
+        return np.array([summary.origin + mean if self.node.value == "mean" else sd])
+
+    def apply(self, x: Any, constants: Array) -> Any:
+        return np.full(len(x), constants[0])
 
 
 @dataclass(frozen=True)
@@ -112,17 +147,16 @@ class _Spline(Transform):
 
     def summarize(self, x: Array, counts: Array | None) -> _Values:
         if len(self.knots) == self.inner_count:
-            return _Values([(np.array([x.min(), x.max()]), None)], 2)
+            return _Values.ends_of(x)
         return _Values([(x, counts)], len(x))
 
     def constants(self, summary: _Values) -> Array:
-        values = np.concatenate([piece for piece, _ in summary.pieces])
-        repeats = [counts for _, counts in summary.pieces if counts is not None]
+        values, repeats = summary.joined()
         low, high = self.boundary or (values.min(), values.max())
         inner = np.array(self.knots)
         inside = (low <= values) & (values <= high)
         if len(inner) < self.inner_count and inside.any():
-            counts = np.concatenate(repeats)[inside] if repeats else None
+            counts = None if repeats is None else repeats[inside]
             shares = np.linspace(0, 1, self.inner_count + 2)[1:-1]
             inner = repeated_quantiles(values[inside], counts, shares)
         if len(inner) < self.inner_count or not (
@@ -164,6 +198,8 @@ def transform_of(node: Node) -> Transform | None:
         return None
     if node.value in ("center", "scale"):
         return _Standardize(node, arguments(node, ["x"], {})["x"], 0)
+    if node.value in STATISTICS and (len(node.args) == 1 or node.value not in ("min", "max")):
+        return _Statistic(node, arguments(node, ["x"], {})["x"], 0)
     if node.value == "poly":
         given = arguments(node, ["x", "degree", "raw"], {})
         degree = whole_number(given["degree"], node, 1, MAX_DEGREE) if "degree" in given else 1

@@ -160,13 +160,15 @@ class GroupedFit(Result):
 
     @lazy
     def _places(self) -> dict[Any, int]:
-        return {key: group for group, key in enumerate(self.keys)}
+        """A group answers to its value, and to that as text."""
+        return {form: group for group, key in enumerate(self.keys) for form in (key, str(key))}
 
     def __getitem__(self, key: Any) -> Any:
-        if key not in self._places:
+        group = self._places.get(key, self._places.get(str(key).removesuffix(" 00:00:00")))
+        if group is None:
             hint = suggestion(str(key), list(map(str, self.keys[:1000])))
             raise HookeError(f"{self.grouping.by!r} has no group {key!r}. {hint}")
-        return self.recipe.run(self.grouping.alone(self._places[key]))
+        return self.recipe.run(self.grouping.alone(group))
 
     def _keyed(self, groups: Any, parts: list[dict[str, Any]]) -> dict[str, Any]:
         groups = np.concatenate(groups)

@@ -86,6 +86,7 @@ INTERVALS = {
     "variance": (1, lambda g: hk.variance(*normal(g, 25))),
     "variance, classical": (1, lambda g: hk.variance(*normal(g, 8), interval="classical")),
     "variance, heavy tails": (2, lambda g: hk.variance(g.laplace(size=100))),
+    "variance, skewed": (1, lambda g: hk.variance(g.exponential(size=25))),
     "ratio of variances": (4, lambda g: hk.variance(*normal(g, 30, 40, sds=(2, 1)))),
     "difference in variances": (
         3,

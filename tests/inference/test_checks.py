@@ -38,7 +38,10 @@ def test_advertising():
 @pytest.mark.parametrize("name", CORRECT)
 def test_correct_models_seldom_alarm(name):
     assert false_alarms(name, 30, 100) <= 0.10
-    assert false_alarms(name, 1000, 40) <= 0.10
+
+
+def test_larger_correct_models_seldom_alarm():
+    assert np.mean([false_alarms(name, 1000, 10) for name in CORRECT]) <= 0.04
 
 
 @pytest.mark.parametrize("name", FAULTS)

@@ -282,3 +282,33 @@ def test_constant_response_and_exact_fits_claim_nothing():
 def test_bad_input_names_its_cause(formula, changes, options, cause):
     with pytest.raises(hk.HookeError, match=cause):
         hk.lm(formula, LINE | changes, **options)
+
+
+def test_a_cluster_with_its_own_intercept_does_not_get_an_error_of_zero():
+    team, y = np.arange(60) // 6, np.random.default_rng(0).normal(size=60)
+    fit = hk.lm("y ~ 0 + factor(team)", {"team": team, "y": y}, cluster="team")
+    within = y.reshape(10, 6).var(axis=1, ddof=1).mean()
+    np.testing.assert_allclose(fit.se, np.sqrt(within / 6))
+    assert "its own intercept" in " ".join(str(fit).split())
+
+
+def test_a_slope_within_clusters_keeps_its_cluster_error():
+    team, (x, y) = np.arange(60) // 6, np.random.default_rng(0).normal(size=(2, 60))
+    fit = hk.lm("y ~ x + factor(team)", {"team": team, "x": x, "y": y}, cluster="team")
+    x, y = (v.reshape(10, 6) - v.reshape(10, 6).mean(axis=1, keepdims=True) for v in (x, y))
+    scores = np.sum(x * (y - fit["x"].value * x), axis=1) / np.sum(x * x)
+    assert fit["x"].se == pytest.approx(np.sqrt(scores @ scores * 10 / 9 * 59 / 49))
+
+
+@pytest.mark.parametrize("unit", [1e-110, 1e110])
+def test_errors_whose_squares_are_out_of_range(unit):
+    plain, scaled = (hk.lm("y ~ x", {"x": i / k, "y": (i + e) * k}) for k in (1.0, unit))
+    assert scaled["x"].se / unit**2 == pytest.approx(plain["x"].se)
+    assert scaled.derive("2 * x").se / unit**2 == pytest.approx(2 * plain["x"].se)
+
+
+def test_derive_does_not_take_a_power_term_for_a_power_of_a_coefficient():
+    fit = hk.lm("y ~ x + I(x^2)", {"x": i, "y": e})
+    assert "I(x^2)" in fit and "z" not in fit
+    with pytest.raises(hk.HookeError, match="backticks"):
+        fit.derive("-x / (2 * I(x^2))")

@@ -1,6 +1,6 @@
 """Functions of a fit's coefficients."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,8 @@ from hooke.errors import FormulaError, HookeError, suggestion
 from hooke.formula.calculus import derivative
 from hooke.formula.evaluate import CONSTANTS, numbers
 from hooke.formula.grammar import parse_expression
-from hooke.formula.tree import Node, names_in, quoted, walk
+from hooke.formula.layout import label
+from hooke.formula.tree import Node, constant, names_in, quoted, substitute, walk
 from hooke.numeric.arrays import Array
 
 
@@ -20,7 +21,11 @@ class Derived:
     used: dict[str, int]  # the terms it reads, and their positions
 
     @classmethod
-    def parse(cls, expression: str, terms: Sequence[str]) -> "Derived":
+    def parse(
+        cls, expression: str, terms: Sequence[str], fixed: Mapping[str, float] | None = None
+    ) -> "Derived":
+        """`fixed` has the values of names that were not estimated."""
+        fixed = fixed or {}
         known = {term: index for index, term in enumerate(terms)}
         try:
             node = parse_expression(expression)
@@ -29,16 +34,17 @@ class Derived:
                 return cls.parse(quoted(expression.strip()), terms)
             raise
         for part in walk(node):
-            if part.op == ":":
-                raise FormulaError(f"Put a term's name between backticks, as in `{part}`.")
+            if part.op == ":" or ((part.op, part.value) == ("call", "I") and label(part) in known):
+                raise FormulaError(f"Put a term's name between backticks, as in `{label(part)}`.")
         names = [name for name in names_in(node) if name in known or name not in CONSTANTS]
         for name in names:
-            if name not in known:
+            if name not in known and name not in fixed:
                 hint = suggestion(name, [quoted(term) for term in terms])
                 raise FormulaError(f"The fit has no term {name!r}. {hint}")
         if not names:
             raise FormulaError(f"{expression!r} uses none of the fit's terms.")
-        return cls(node, {name: known[name] for name in names})
+        held = {Node("name", value=name): constant(value) for name, value in fixed.items()}
+        return cls(substitute(node, held), {name: known[name] for name in names if name in known})
 
     def at(self, coef: Array, node: Node | None = None) -> Any:
         """The value for one vector of coefficients, or for each row of several."""

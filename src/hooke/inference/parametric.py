@@ -111,8 +111,7 @@ class ParametricFit(Fit):
         _ = self.covariance
 
     def errors_under(self, covariance: Covariance) -> Array:
-        spread = covariance.spread(self.contrasts)
-        errors = np.sqrt(np.einsum("jk,jk->j", spread, spread))
+        errors = np.hypot.reduce(covariance.spread(self.contrasts), axis=1)  # squares may overflow
         return np.where(np.isfinite(self.coef), errors, np.nan)
 
     @lazy
@@ -158,6 +157,9 @@ class ParametricFit(Fit):
     def level_or_own(self, level: float | None) -> float:
         return self.recipe.level if level is None else check_fraction("level", level)
 
+    def __contains__(self, term: object) -> bool:
+        return term in self.terms
+
     def __getitem__(self, term: str) -> Estimate:
         terms = self.terms
         if term not in terms:
@@ -175,7 +177,7 @@ class ParametricFit(Fit):
     def combination(self, name: str, value: float, gradient: Array, level: float) -> Estimate:
         """The Wald estimate of a quantity with this gradient by the coefficients."""
         used = gradient != 0
-        se = float(np.linalg.norm(self.covariance.spread(gradient[used] @ self.contrasts[used])))
+        se = float(np.hypot.reduce(self.covariance.spread(gradient[used] @ self.contrasts[used])))
         df = float(self.covariance.df[used].min(initial=self.covariance.df.max()))
         return Estimate.wald(name, value, se, df, level, "Interval by the delta method.")
 

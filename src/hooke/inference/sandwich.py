@@ -199,5 +199,13 @@ def clustered(model: Linearization, column: str, for_residual_df: bool) -> Covar
     if groups < _FEW_CLUSTERS:
         note += " With so few clusters they are rough, and tend to be too small."
     df = np.full(len(model.contrasts), groups - 1.0)
-    meat = basis.whitened(sums.T @ sums) * factor
-    return Covariance("cluster", model.dispersion, df, _root(meat), (note,))
+    values, vectors = np.linalg.eigh(basis.whitened(sums.T @ sums) * factor)
+    # The scores span G - 1 directions if they can. One that is missing lies within one cluster.
+    unseen = values < 1e-9 * values.max(initial=model.dispersion)
+    if np.sum(~unseen) < min(groups - 1, basis.rank):
+        values[unseen] = model.dispersion
+        note += (
+            " What only one cluster informs, such as its own intercept, shows nothing of that "
+            "dependence, so there its rows are taken as independent."
+        )
+    return Covariance("cluster", model.dispersion, df, vectors * values.clip(min=0) ** 0.5, (note,))

@@ -9,13 +9,15 @@ from numpy.testing import assert_allclose
 from present.gallery import DECAY, RESULTS
 
 import hooke as hk
-from hooke.present.plots.catalogue import kinds_of
+from hooke.present.plots.catalogue import PANELS, kinds_of
 
 
 @pytest.mark.parametrize("name", RESULTS)
 def test_every_picture_has_labelled_axes_and_marks(name):
     result = RESULTS[name]()
-    for kind in [None, *list(kinds_of(result))[1:]]:
+    kinds = list(kinds_of(result))[1:]
+    covered = PANELS if "diagnostics" in kinds else ()
+    for kind in [None, *(kinds if name == "lm" else (k for k in kinds if k not in covered))]:
         figure = hk.plot(result, kind=kind)
         assert isinstance(figure, Figure)
         assert all(ax.has_data() and ax.get_xlabel() for ax in figure.axes), kind
@@ -35,6 +37,17 @@ def test_the_line_and_bands_are_the_fits():
         assert heights.max() == pytest.approx(
             fit.predict_interval({"t": [0]}, kind=kind)["high"][0]
         )
+
+
+@pytest.mark.parametrize("n", [8, 100_000])
+def test_the_profile_of_a_rate_is_its_log_likelihood(n):
+    y = np.random.default_rng(0).poisson(1.0, n)
+    b, drop = (
+        hk.plot(hk.glm("y ~ 1", {"y": y}, family="poisson"), "profile").axes[0].lines[0].get_data()
+    )
+    exact = y.sum() * (b - np.log(y.mean()) + 1) - n * np.exp(b)
+    assert_allclose(drop, exact, rtol=0.02, atol=0.002)
+    assert max(drop[0], drop[-1]) < -3
 
 
 def test_fits_are_overlaid():

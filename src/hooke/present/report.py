@@ -32,7 +32,7 @@ def report(
     fits = [one for one in results if hasattr(one, "coef") and hasattr(one, "recipe")]
     pages = Environment(loader=PackageLoader("hooke.present"), autoescape=True, trim_blocks=True)
     page = pages.get_template("report.html").render(
-        title=text.visible(title or sections[0]["title"]),
+        title=text.visible(str(title)) if title else sections[0]["title"],
         sections=sections,
         side_by_side=_marked([side_by_side_grid(fits, None)]) if len(fits) > 1 else [],
         compared=[text.visible(fit.summary().title) for fit in fits],
@@ -51,7 +51,7 @@ def _section(result: Any) -> dict[str, Any]:
     sentences = plain_answer(result)
     return {
         "title": text.visible(summary.title),
-        "answer": _marked([text.Lines(sentences)] if sentences else parts[:1]),
+        "answer": _marked([text.Lines([sentence]) for sentence in sentences] or parts[:1]),
         "checked": bool(result.checks()) or getattr(result, "checks_itself", False),
         "findings": [(text.visible(f.message), text.visible(f.remedy)) for f in result.checks()],
         "details": _marked(parts if sentences else parts[1:]),

@@ -48,6 +48,8 @@ class Canvas:
     """The user's axes, or a new figure with as many panels as a plot asks for."""
 
     def __init__(self, given: Axes | None, predictor: str | None) -> None:
+        if not (given is None or isinstance(given, Axes)):
+            raise HookeError(f"ax= takes one Matplotlib Axes, not a {type(given).__name__}.")
         self.given, self.predictor = given, predictor
         self.figure: Any = None if given is None else given.figure
 

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from hooke import text
 from hooke.errors import HookeError
 from hooke.inference.estimate import critical_value
+from hooke.inference.profile import Profile
 from hooke.models.likelihood.checks import life_table, observed_survival
+from hooke.models.likelihood.profiles import interval_of
 from hooke.numeric.arrays import Array
 from hooke.present.plots.canvas import (
     BLUE,
@@ -26,7 +27,7 @@ from hooke.present.plots.diagnostics import quantile_plot
 from hooke.present.plots.points import collect
 
 _MOST_PROFILES = 9
-_LEVELS = (0.3, 0.6, 0.8, 0.95, 0.99)
+_REACH, _STEPS = 0.99, 10  # the interval that a profile spans, and the refits on each side
 
 
 def _values(fit: Any) -> Array:
@@ -90,44 +91,40 @@ def quantiles(fit: Any, canvas: Canvas) -> None:
 
 def profiles(fit: Any, canvas: Canvas) -> None:
     """The log-likelihood along each parameter, with the others refitted."""
-    terms = [j for j, value in enumerate(fit.coef) if np.isfinite(value)][:_MOST_PROFILES]
+    wanted = np.isfinite(fit.coef)
     if canvas.predictor is not None:
-        terms = [fit.terms.index(fit[canvas.predictor].name)]
-    if not terms:
+        wanted &= np.array(fit.terms) == fit[canvas.predictor].name
+    wanted &= np.cumsum(wanted) <= (_MOST_PROFILES if canvas.given is None else 1)
+    if fit.covariance.meat_root is not None:
+        raise HookeError('A profile rests on the model being right. Fit with se="classical".')
+    found = zip(fit.terms, fit.profiles(wanted), strict=True)
+    named = {term: one for term, one in found if one is not None and one.dispersion > 0}
+    if not named:
         raise HookeError("This fit has no finite estimate to profile.")
-    terms = terms[:1] if canvas.given is not None else terms
-    own = hasattr(fit, "profile")
-    levels = _LEVELS[-1:] if own else _LEVELS
-    tables = [fit.columns(level, "profile") for level in levels]
-    for ax, term in zip(canvas.panels(len(terms)), terms, strict=True):
-        name, df = fit.terms[term], fit.classical.df[term]
-        ends = np.array([[table[end][term] for table in tables] for end in ("low", "high")])
-        if own:
-            spare = fit.se[term] * 4 if np.isfinite(fit.se[term]) else abs(fit.coef[term]) or 1.0
-            finite = np.where(
-                np.isfinite(ends[:, 0]), ends[:, 0], fit.coef[term] + np.array([-spare, spare])
-            )
-            x = np.union1d(np.linspace(finite[0], finite[1], 24), [fit.coef[term]])
-            drop = fit.profile(name, x)
-            drop -= drop.max()
-        else:
-            x, drop = _through_ends(fit.coef[term], ends, critical_value(np.array(levels), df))  # type: ignore[arg-type]
-        _draw_profile(ax, name, x, drop, fit.recipe.level, df)
+    level = fit.recipe.level
+    for ax, (term, profile) in zip(canvas.panels(len(named)), named.items(), strict=True):
+        x, roots = _traced(profile, max(level, _REACH))
+        ax.plot(x, -(roots**2) / 2, color=BLUE)
+        cut = -(critical_value(level, profile.df) ** 2) / 2
+        first = ax is ax.figure.axes[0] or canvas.given is not None
+        guide(ax, y=cut, label=f"{text.percent(level)} interval" * first)
+        ax.locator_params(axis="x", nbins=4)
+        annotate(ax, term, "log-likelihood less its peak")
 
 
-def _through_ends(estimate: float, ends: Array, roots: Array) -> tuple[Array, Array]:
-    """The signed root of the likelihood ratio is nearly straight, so it is what is interpolated."""
-    x, signed = (
-        np.concatenate([ends[0][::-1], [estimate], ends[1]]),
-        np.concatenate([-roots[::-1], [0], roots]),
-    )
-    x, signed = x[np.isfinite(x)], signed[np.isfinite(x)]
+def _traced(profile: Profile, level: float) -> tuple[Array, Array]:
+    """Values of the parameter, and the signed root of the likelihood ratio at each.
+
+    That root is nearly straight, so it is what is interpolated.
+    """
+    estimate, reach = profile.estimate, critical_value(level, profile.df)
+    x, roots = estimate + reach * profile.scale * np.array([-1, 1]), reach * np.array([-1, 1])
+    if profile.departs(level):
+        ends = np.array(interval_of(profile, level))
+        away = np.where(np.isfinite(ends), ends - estimate, 3 * (x - estimate))
+        outwards = np.outer(away, np.arange(_STEPS + 1) / _STEPS).ravel()
+        roots = np.array([np.sign(step) * profile.root(estimate + step) for step in outwards])
+        order = np.argsort(outwards)[np.isfinite(roots[np.argsort(outwards)])]
+        x, roots = estimate + outwards[order], roots[order]
     grid = np.linspace(x[0], x[-1], 200)
-    return grid, -(np.interp(grid, x, signed) ** 2) / 2
-
-
-def _draw_profile(ax: Axes, name: str, x: Array, drop: Array, level: float, df: float) -> None:
-    ax.plot(x, drop, color=BLUE)
-    guide(ax, y=-(critical_value(level, df) ** 2) / 2, label=f"{text.percent(level)} interval")
-    ax.locator_params(axis="x", nbins=5)
-    annotate(ax, name, "log-likelihood less its peak")
+    return grid, np.interp(grid, x, roots)

@@ -8,18 +8,20 @@ from hooke.formula.design import Rows
 from hooke.inference.fit import Columns, Fit, join_columns
 from hooke.numeric.random import stream, uniform
 
-_MOST_ROWS = 2_000_000  # of more, a random share is drawn
+# Of more rows than this, a random share is drawn. Local averaging is slow to predict.
+_MOST_ROWS, _MOST_LOCAL_ROWS = 2_000_000, 50_000
 
 
 def collect(fit: Fit, work: Callable[[Rows], Columns]) -> Columns:
-    share, key = _MOST_ROWS / fit.tally.n_rows, stream(0, "plot")
+    most = _MOST_ROWS if hasattr(fit, "coef") else _MOST_LOCAL_ROWS
+    share, key = most / fit.tally.n_rows, stream(0, "plot")
 
     def thinned(rows: Rows) -> Columns:
-        columns = work(rows)
         if share >= 1:
-            return columns
-        kept = uniform(key, rows.block.numbers) < share
-        return {name: values[kept] for name, values in columns.items()}
+            return work(rows)
+        drawn = uniform(key, rows.block.numbers) < share
+        drawn[0] |= not drawn.any()
+        return work(fit.design.encode(rows.block[np.flatnonzero(drawn)]))
 
     return join_columns(list(fit.data.map(thinned)))
 

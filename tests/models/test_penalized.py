@@ -8,6 +8,7 @@ from support import e, i, reference, u, yb
 import hooke as hk
 from hooke.data.inputs import as_source
 from hooke.models.penalized import recipe as penalized
+from hooke.models.penalized.wide import FromRows
 from hooke.numeric.logistic_sums import logistic_sums
 
 R = reference("selection")
@@ -45,8 +46,7 @@ def worst_violation(fit, frame):
 @pytest.mark.parametrize("from_rows", [False, True])
 @pytest.mark.parametrize("case", R["paths"], ids=lambda case: f"{case['family']}-{case['mix']}")
 def test_paths_and_folds_agree_with_glmnet(case, from_rows, monkeypatch):
-    if from_rows:
-        monkeypatch.setattr(penalized, "_solver", penalized.FromRows)
+    monkeypatch.setattr(penalized, *(("_solver", FromRows) if from_rows else ("_QUICK_STEP", 0)))
     family = case["family"]
     formula = f"{family} ~ {RIGHT}" + " + offset(log(t))" * (family == "poisson")
     data, options = DATA.with_columns(w=pl.col("w") * 7), {"family": family, "mix": case["mix"]}
@@ -69,7 +69,7 @@ def test_the_grid_is_that_of_glmnet():
 
 @pytest.mark.parametrize("mix", [1, 0.3, 0])
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("shape", [(150, 12), (25, 40), (30, 320)])
+@pytest.mark.parametrize("shape", [(1_600, 6), (150, 12), (25, 40), (30, 320)])
 def test_the_whole_path_is_optimal(shape, family, mix):
     frame = sample(*shape, family)
     fit = hk.elastic_net("y ~ .", frame, family=family, mix=mix, folds=2)

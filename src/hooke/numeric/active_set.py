@@ -58,6 +58,30 @@ def _append(
 
 
 @compiled(reorder=True)
+def _factor(
+    upper: Array, gram: Array, active: Indices, size: int, l2: float, scales: Array
+) -> None:
+    """What `_append` gives for each column in turn, but four rows at a time."""
+    for i in range(size):
+        column, row = active[i], upper[i, i:size]
+        for j in range(size - i):
+            row[j] = gram[column, active[i + j]]
+        row[0] += l2 * scales[column] ** 2
+        least = _JITTER * row[0]
+        for k in range(0, i - 3, 4):
+            a, b, c, d = upper[k, i:], upper[k + 1, i:], upper[k + 2, i:], upper[k + 3, i:]
+            a0, b0, c0, d0 = a[0], b[0], c[0], d[0]
+            for j in range(len(row)):
+                row[j] -= a0 * a[j] + b0 * b[j] + c0 * c[j] + d0 * d[j]
+        for k in range(i - i % 4, i):
+            _subtract(row, upper[k, i], upper[k, i:])
+        row[0] = max(row[0], 0.0) + least
+        inverse = 1 / np.sqrt(row[0])
+        for j in range(len(row)):
+            row[j] *= inverse
+
+
+@compiled(reorder=True)
 def _remove(upper: Array, place: int, size: int, carried: Array) -> None:
     """Delete a column of the factor, and rotate it back to a triangle."""
     for i in range(place + 1):
@@ -74,6 +98,16 @@ def _remove(upper: Array, place: int, size: int, carried: Array) -> None:
         for j in range(len(below)):
             target[j] = cosine * above[j] + sine * below[j]
             above[j] = cosine * below[j] - sine * above[j]
+
+
+@compiled
+def penalty_of(coef: Array, scales: Array, l1: float, l2: float) -> float:
+    total = 0.0
+    for j in range(len(coef)):
+        if scales[j] < np.inf:
+            size = abs(coef[j]) * scales[j]
+            total += (l1 + l2 / 2 * size) * size
+    return total
 
 
 @compiled
@@ -108,8 +142,7 @@ def solve_path(
     for at in range(len(l1s)):
         l1, l2 = l1s[at], l2s[at]
         if at == 0 or l2 != l2s[at - 1]:
-            for i in range(size):
-                _append(upper, gram, active, i, l2 * scales[active[i]] ** 2, scratch)
+            _factor(upper, gram, active, size, l2, scales)
         for _ in range(100 + 4 * width):
             if not current:
                 for j in range(width):

@@ -12,13 +12,14 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from hooke.errors import FitError
-from hooke.numeric.active_set import solve_path
+from hooke.numeric.active_set import penalty_of, solve_path
 from hooke.numeric.arrays import Array
 from hooke.numeric.compiled import compiled
 
 T = TypeVar("T")
 
 ALL_ROWS = -1  # in place of a fold
+NO_MAXIMUM = "The likelihood has no maximum within reach. Use fewer terms or a larger penalty."
 _MOST_STEPS = 300
 _SLOW = 0.1  # a decrement above this share of the last calls for a new Hessian
 _MOST_JOBS, _MOST_CELLS = 128, 8_000_000
@@ -68,16 +69,6 @@ def newton_target(point: Point, goal: Goal) -> Array:
     return np.asarray(target[0])
 
 
-@compiled
-def _penalty(coef: Array, scales: Array, l1: float, l2: float) -> float:
-    total = 0.0
-    for j in range(len(coef)):
-        if scales[j] < np.inf:
-            size = abs(coef[j]) * scales[j]
-            total += (l1 + l2 / 2 * size) * size
-    return total
-
-
 @compiled(reorder=True)
 def _correct(hessian: Array, step: Array, change: Array, expected: Array) -> None:
     """The BFGS update, after `step` lowered the slope by `change`; `expected` is H step."""
@@ -103,7 +94,7 @@ def descend(fold: int, point: Point, goal: Goal) -> Job[tuple[Array, Point]]:
     scales, l1, l2 = goal.scales, float(goal.l1), float(goal.l2)
 
     def objective(at: Point) -> float:
-        return at.loss + _penalty(at.coef, scales, l1, l2)
+        return at.loss + penalty_of(at.coef, scales, l1, l2)
 
     height, curved = objective(point), False
     for _ in range(_MOST_STEPS if height < np.inf else 0):
@@ -111,7 +102,7 @@ def descend(fold: int, point: Point, goal: Goal) -> Job[tuple[Array, Point]]:
         target = newton_target(point, goal)
         step = target - point.coef
         expected = np.dot(hessian, step)
-        decrement = float(np.dot(step, expected)) + 2 * _penalty(step, scales, 0.0, l2)
+        decrement = float(np.dot(step, expected)) + 2 * penalty_of(step, scales, 0.0, l2)
         if decrement <= goal.negligible:
             return target, point
         exact, curved = curved, decrement > _SLOW * last
@@ -122,9 +113,7 @@ def descend(fold: int, point: Point, goal: Goal) -> Job[tuple[Array, Point]]:
                 lower = height
                 break
             step, decrement = step / 2, decrement / 4
-            if (
-                not decrement > goal.negligible * 1e-12
-            ):  # on the edge of the means that are possible
+            if not decrement > goal.negligible * 1e-12:  # on the edge of the possible means
                 return point.coef, point
             reached = yield Ask(fold, point.coef + step, curved := True)
         if reached.hessian is not None:
@@ -132,9 +121,7 @@ def descend(fold: int, point: Point, goal: Goal) -> Job[tuple[Array, Point]]:
         else:
             _correct(hessian, step, point.slope - reached.slope, expected)
         point, height, last = reached, lower, decrement
-    raise FitError(
-        "The likelihood has no maximum that can be reached. Use fewer terms or a larger penalty."
-    )
+    raise FitError(NO_MAXIMUM)
 
 
 def together(

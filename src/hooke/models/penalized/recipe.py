@@ -19,7 +19,6 @@ from hooke.models.penalized.chosen import ChoosingRecipe, loss_name, unpenalized
 from hooke.models.penalized.deviances import LEAST_SQUARES
 from hooke.models.penalized.paths import Paths, Trace
 from hooke.models.penalized.tall import FromCrossProducts, FromLikelihood
-from hooke.models.penalized.wide import FromRows
 from hooke.numeric.arrays import Array
 
 if TYPE_CHECKING:
@@ -29,6 +28,7 @@ FAMILIES = ("gaussian", "binomial", "poisson")
 _GRID, _EXTENSION, _MOST_EXTENSIONS, _MOST_GIVEN = 100, 25, 6, 1_000
 _FLAT = 1e-6  # held-out errors within this share of each other are level
 _NARROW, _MOST_ROW_CELLS = 300, 250_000_000
+_QUICK_STEP = 150_000  # nanoseconds or so, below which a Newton step is not worth sharing
 
 
 def _checked_penalty(penalty: Any) -> float | tuple[float, ...] | None:
@@ -151,11 +151,13 @@ class RidgeRecipe(ElasticNetRecipe):
 def _solver(data: ModelData, plan: Folds | None, mix: float, family: Family) -> Paths:
     width, parts = len(data.design.names), 1 if plan is None else plan.parts
     held = width**2 * parts <= 100_000_000 if plan is None else grams_fit(plan, width + 1)
-    if width > _NARROW or not held:
-        n_rows = data.tally.n_rows
-        cells = n_rows * (width if mix else max(width, n_rows))
-        if cells <= _MOST_ROW_CELLS and (n_rows < 2 * width or not held):
-            return FromRows(data, plan, mix, family)
+    n_rows = data.tally.n_rows
+    few = family != LEAST_SQUARES and n_rows * (100 + width**2 / 30) < _QUICK_STEP
+    wide = not held or (width > _NARROW and n_rows < 2 * width)
+    if (few or wide) and n_rows * max(width, parts, 0 if mix else n_rows) <= _MOST_ROW_CELLS:
+        from hooke.models.penalized.wide import FromRows
+
+        return FromRows(data, plan, mix, family)
     if not held and (family == LEAST_SQUARES or width > 10_000):
         raise FitError(
             f"{width:,} columns of {data.tally.n_rows:,} rows in {parts:,} fold(s) take too much "

@@ -1,4 +1,4 @@
-"""Penalty paths when the columns are too many to take all their cross-products.
+"""Penalty paths of rows in memory: for more columns than cross-products suit, or for few rows.
 
 The lasso is solved on a working set of columns, a stretch of penalties at a time, and one matrix
 product then shows whether any other column should have entered. Ridge is solved in the span of the
@@ -21,10 +21,12 @@ from hooke.models.penalized.paths import (
     scales_of,
 )
 from hooke.numeric.arrays import Array, Indices, Mask
-from hooke.numeric.many_newtons import ALL_ROWS, Ask, Job, descend
+from hooke.numeric.held_newton import follow_path
+from hooke.numeric.many_newtons import ALL_ROWS, NO_MAXIMUM
 from hooke.numeric.matrix import Matrix
 from hooke.numeric.threads import ordered_map
 
+_FEW_COLUMNS = 300  # up to this, a working set saves nothing
 _STRETCH = 10
 _NEAR = 0.95  # a column whose slope may reach this share of the penalty joins the working set
 _MOST_WORKING = 6_000
@@ -35,7 +37,8 @@ class FromRows(Paths):
         rows = (data if plan is None else plan.over(data)).gather("A fit with so many columns")
         self.chunk = chunk = Chunk.of(rows, family, data.design, plan)
         self.x, self.plan, self.mix, self.family = rows.x.toarray(), plan, mix, family
-        constant, shift = self._deviances(self.x[:1]), data.design.shift
+        ones, shift = chunk._replace(x=Matrix.of(self.x[:1])), data.design.shift
+        constant = Deviances(family, plan, lambda work: work(ones))
         self.weights, self.null = constant.weights, constant.null(1)
         # Each row's share in each fold's fit, and last in the fit of all rows.
         self.shares = constant.trains[:, chunk.parts] * chunk.weights / constant.totals[:, None]
@@ -55,18 +58,18 @@ class FromRows(Paths):
         self.null_slopes = (self.shares * residuals) @ self.x.T
         self.largest = largest_penalty(self.null_slopes[ALL_ROWS], self.scales)
 
-    def _deviances(self, x: Array) -> Deviances:
-        chunk = self.chunk._replace(x=Matrix.of(x))
-        return Deviances(self.family, self.plan, lambda work: work(chunk))
-
     def _working(self, coefs: Array, x: Array) -> Working:
         return self.family.working(self.chunk.y, np.dot(coefs, x) + self.chunk.offset)
 
     def trace(self, penalties: Array) -> Trace:
         def solve(fold: int) -> tuple[Array | None, Array]:
+            coefs: Array | None
             spread = self.spreads[fold] if self.family == LEAST_SQUARES else 1.0
             l1s, l2s = penalty_parts(penalties, self.mix, spread)
-            coefs, losses = self._lasso(fold, l1s, l2s) if self.mix else self._ridge(fold, l2s)
+            if len(self.x) <= _FEW_COLUMNS:
+                coefs, losses = self._whole(fold, l1s, l2s)
+            else:
+                coefs, losses = self._lasso(fold, l1s, l2s) if self.mix else self._ridge(fold, l2s)
             if fold == ALL_ROWS:
                 return coefs, losses @ self.chunk.weights
             held = self.chunk.parts == fold
@@ -86,15 +89,21 @@ class FromRows(Paths):
             gram, linear = Matrix.of(x).gram(shares), np.dot(x, self.chunk.y * shares)
             return gaussian_path(gram, linear, scales, l1s, l2s, start)
 
-        def follow() -> Job[Array]:
-            point, coefs = (yield Ask(fold, start, curved=True)), []
-            for l1, l2 in zip(l1s, l2s, strict=True):
-                goal = goal_from(self.null, scales, l1, l2, rough=fold != ALL_ROWS)
-                coef, point = yield from descend(fold, point, goal)
-                coefs.append(coef)
-            return np.array(coefs)
+        (_, y, _, offset, _), used = self.chunk, self.shares[fold] > 0
+        known = np.array([y, self.shares[fold], offset, np.log(np.where(y > 0, y, 1.0))])
+        x, known = (np.compress(used, values, axis=1) for values in (x, known))
+        goal = goal_from(self.null, scales, 0.0, 0.0, rough=fold != ALL_ROWS)
+        coefs, logistic = np.tile(start, (len(l1s), 1)), self.family.name == "binomial"
+        limits = goal.negligible, goal.rounding
+        if not follow_path(x, known, logistic, scales, l1s, l2s, *limits, coefs):
+            raise FitError(NO_MAXIMUM)
+        return coefs
 
-        return self._deviances(x).run([follow()], len(x))[0]
+    def _whole(self, fold: int, l1s: Array, l2s: Array) -> tuple[Array, Array]:
+        scales = self.fold_scales[fold]
+        start = np.where(scales == 0, self.null.coef, 0.0)
+        coefs = self._solve(fold, self.x, scales, l1s, l2s, start)
+        return coefs, self._working(coefs, self.x).deviance
 
     def _lasso(self, fold: int, l1s: Array, l2s: Array) -> tuple[Array, Array]:
         """The coefficients, and each row's deviance, at each penalty."""

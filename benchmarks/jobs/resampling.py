@@ -68,9 +68,8 @@ def least_squares():
             replicates.append(np.linalg.solve(drawn.T @ drawn, drawn.T @ y[rows]))
         return np.quantile(replicates, [0.025, 0.975], axis=0)
 
-    fit = hk.lm("y ~ .", frame)
     return Race(
-        lambda: ends(hk.bootstrap(fit, resamples=2_000)),
+        lambda: ends(hk.bootstrap(hk.lm("y ~ .", frame), resamples=2_000)),
         {"NumPy loop": loop},
         target=8,
         agree=within(0.1),

@@ -217,3 +217,18 @@ def test_bad_input(make, formula, options, message):
 def test_data_too_large_to_hold_is_refused():
     with hk.configure(memory_mb=0), pytest.raises(hk.HookeError, match="knn needs all"):
         hk.knn("y ~ x", mixed(100_000).lazy())
+
+
+def test_the_band_of_a_chance_is_wilsons_where_all_near_rows_agree():
+    data = {"x": np.repeat([0.0, 100.0], 10), "y": ["no"] * 10 + ["yes"] * 10}
+    band = hk.smooth("y ~ x", data, width=1, degree=0).predict_interval({"x": [0, 100]})
+    upper = 0.2775327998628892  # R: prop.test(0, 10, correct = FALSE)
+    np.testing.assert_allclose([band["low"], band["high"]], [[0, 1 - upper], [upper, 1]], atol=1e-9)
+
+
+@pytest.mark.parametrize("function", [hk.knn, hk.smooth, hk.polynomial])
+def test_rows_hold_the_residuals(function):
+    x = np.array([np.nan, *range(20)])
+    fit = function("y ~ x", {"x": x, "y": np.sqrt(x)})
+    assert fit.rows()["row"][0] == 2
+    np.testing.assert_allclose(fit.rows()["residual"], (np.sqrt(x) - fit.predict())[1:], atol=1e-12)

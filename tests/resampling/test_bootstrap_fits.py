@@ -278,11 +278,18 @@ def test_a_cluster_gives_the_same_answers(tmp_path):
             hk.permutation_test(D["x"], D["y"], resamples=50_000),
         ]
 
-    here = runs(D, scheme="poisson")
+    def choices(table):
+        lasso = hk.lasso("b ~ x + z + g", table, family="binomial", folds=3)
+        fits = hk.lm("y ~ x + g", table), hk.subsets("y ~ x + z + g", table)
+        scores = [hk.cv(fit, folds=3).scores["mse"] for fit in fits]
+        return [*scores, *lasso.coef, *hk.polynomial("y ~ x", table).coef]
+
+    here, chosen = runs(D, scheme="poisson"), choices(D)
     settings = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(protocol="tcp", **settings) as own, distributed.Client(own):
         with hk.configure(memory_mb=0):
             frame = hk.bootstrap(hk.lm("y ~ x + g", dd.from_dict(D, npartitions=3)), resamples=600)
+            assert choices(dd.from_dict(D, npartitions=3)) == pytest.approx(chosen, rel=1e-7)
         there = runs(dd.from_dict(D, npartitions=3), scheme="poisson")
     for ours, theirs in zip([here[0], *here], [frame, *there], strict=True):
         assert theirs.replicates == pytest.approx(ours.replicates, rel=1e-10)

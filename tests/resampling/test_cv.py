@@ -313,3 +313,16 @@ def test_what_cannot_be_cross_validated_says_why(tmp_path):
     with pytest.raises(hk.HookeError, match="data="):
         hk.cv(hk.load(tmp_path / "fit.json"))
     assert hk.cv(hk.load(tmp_path / "fit.json", data=DATA)).stats["n"] == 90
+
+
+def test_groups_may_be_a_label_for_each_row():
+    rng = np.random.default_rng(0)
+    data = {"x": rng.normal(size=60), "y": rng.normal(size=60), "site": np.arange(60) // 5}
+    fit = hk.lm("y ~ x", data)
+    named, labelled = (hk.cv(fit, folds="loo", groups=g) for g in ("site", data["site"]))
+    assert labelled.scores == pytest.approx(named.scores)
+    assert labelled.std_errors == pytest.approx(named.std_errors)
+    fold = hk.cv(fit, folds=4, groups=data["site"]).fold.reshape(12, 5)
+    assert not np.ptp(fold, axis=1).any() and np.bincount(fold[:, 0].astype(int))[1:].min() == 3
+    with pytest.raises(hk.HookeError, match="5 group labels for 60 rows"):
+        hk.cv(fit, groups=range(5))

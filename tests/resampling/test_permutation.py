@@ -233,3 +233,20 @@ def test_fits_whose_residuals_cannot_be_shuffled_are_refused():
     for fit in (hk.lm("y ~ x", D, cluster="k"), hk.glm("c ~ x", D, family="poisson")):
         with pytest.raises(hk.HookeError, match="bootstrap"):
             permute(fit)
+
+
+def test_a_table_may_be_named_and_a_term_spelt_otherwise():
+    rng = np.random.default_rng(0)
+    data = dict(zip("xyz", rng.normal(size=(3, 30)), strict=True))
+    plain = hk.permutation_test("y ~ x * z", data, term="x:z")
+    assert hk.permutation_test("y ~ x * z", data=data, term="z : x").p_value == plain.p_value
+
+
+def test_refuses_what_it_would_get_wrong():
+    x, y = np.random.default_rng(0).normal(size=(2, 30))
+    with pytest.raises(hk.HookeError, match="too small to square"):
+        hk.permutation_test(x * 1e-200, y * 1e-200, statistic="t")
+    with pytest.raises(hk.HookeError, match="too small to square"):
+        hk.bootstrap(x * 1e-200, "sd")
+    with pytest.raises(hk.HookeError, match="one array for each sample"):
+        hk.permutation_test(x, y, statistic=np.median)

@@ -1,7 +1,7 @@
 """A design cut down to some of its terms."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -44,3 +44,14 @@ def narrowed(design: Design, kept: Iterable[int]) -> tuple[Design, Indices] | No
         return None
     at = np.array([position[name] for name in fewer.names], dtype=np.intp)
     return replace(fewer, shift=design.shift[np.append(at, -1)]), at
+
+
+def term_named(names: Sequence[str], spelling: str) -> int | None:
+    """The position of a term, whatever its spaces, backticks or the order of an interaction."""
+
+    def parts(name: str) -> list[str]:
+        return sorted("".join(name.replace("`", "").split()).split(":"))
+
+    if spelling in names:
+        return names.index(spelling)
+    return next((at for at, name in enumerate(names) if parts(name) == parts(spelling)), None)

@@ -47,8 +47,21 @@ def check_folds(folds: Any) -> FoldOption:
             f'folds cannot be {folds!r:.60}. Give a count, "loo", a fraction to hold out, '
             "or a fold label for each row."
         )
-    column = from_mapping({"folds": folds}).gather(["folds"]).columns["folds"]
-    return tuple(None if code < 0 else code for code in as_labels(column).codes.tolist())
+    return tuple(None if code < 0 else code for code in _codes("folds", folds).tolist())
+
+
+def _codes(option: str, labels: Any) -> Indices:
+    """-1 where a label is missing."""
+    return as_labels(from_mapping({option: labels}).gather([option]).columns[option]).codes
+
+
+def _by_row(data: ModelData, keys: Array, kind: str) -> Array:
+    if len(keys) != (n_rows := source_rows(data)):
+        raise HookeError(
+            f"There are {len(keys):,} {kind} labels for {n_rows:,} rows. "
+            "Give one for each row of the data, incomplete rows included."
+        )
+    return keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +69,15 @@ class _Keys:
     """How a row gets its key and its stratum."""
 
     stream: np.uint64 | None  # None keys rows by their numbers
-    given: Array | None = None  # the user's labels, by row number
+    given: Array | None = None  # by row number, from the user's labels of folds or of groups
     groups: str | None = None
     order: str | None = None
     stratifier: Design | None = None
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in (self.groups, self.order) if name is not None]
+        named = (self.groups, self.order) if self.given is None else ()
+        return [name for name in named if name is not None]
 
     @property
     def shared(self) -> bool:
@@ -240,30 +254,31 @@ def plan_folds(
     seed: int = 0,
     repeat: int = 0,
     stratify: bool = False,
-    groups: str | None = None,
+    groups: Any = None,
     order: str | None = None,
 ) -> Folds:
     """Split the rows that `data` uses. A count above the number of rows leaves one out at a time.
 
     stratify: give each fold its share of each class of the response (a factor, or 0 and 1).
-    groups: a column whose equal values share a fold; by default the design's `cluster`.
+    groups: a column, or labels, whose equal values share a fold; by default the design's `cluster`.
     order: a column of times; each fold is then fitted to earlier rows only.
     """
     folds, design = check_folds(folds), data.design
-    keys = _Keys(random.stream(seed, "folds", repeat))
+    keys = _Keys(stream := random.stream(seed, "folds", repeat))
     if isinstance(folds, tuple):
         if groups is not None or order is not None:
             raise HookeError("Fold labels settle the folds. Leave out groups= and order=.")
-        if len(folds) != (n_rows := source_rows(data)):
-            raise HookeError(
-                f"There are {len(folds):,} fold labels for {n_rows:,} rows. "
-                "Give one for each row of the data, incomplete rows included."
-            )
-        keys = replace(keys, given=np.array(folds, dtype=np.float64))
+        keys = replace(keys, given=_by_row(data, np.array(folds, dtype=np.float64), "fold"))
     elif order is not None:
         if groups is not None:
             raise HookeError("Give groups= or order=, not both.")
+        if not isinstance(order, str):
+            raise HookeError("order= takes the name of a column of times.")
         keys = replace(keys, order=order)
+    elif not isinstance(groups, str | None):
+        codes = _codes("groups", groups)
+        drawn = np.where(codes < 0, np.nan, random.uniform(stream, codes.clip(min=0)))
+        keys = replace(keys, given=_by_row(data, drawn, "group"), groups="group")
     elif (groups := groups or design.weighting.cluster) is not None:
         keys = replace(keys, groups=groups)
     elif folds == "loo":
@@ -288,7 +303,7 @@ def _sorted_keys(data: ModelData, keys: _Keys) -> list[Array | None]:
 
     def work(rows: Rows) -> list[Array | None]:
         found = keys.of(rows.block)
-        named = keys.columns[0] if keys.columns else "folds"
+        named = keys.groups or keys.order or "folds"
         refuse_rows(np.isnan(found), rows.block, found, f"The folds need a value of {named!r}")
         if keys.order is not None and n > _MOST_KEYS:  # a sample gives the quantiles
             assert keys.stream is not None
@@ -313,7 +328,7 @@ def _held(keys: Array) -> Array | None:
 
 def _cut(keys: _Keys, found: Sequence[Array | None], folds: FoldOption) -> Folds:
     units = sum(_MOST_KEYS + 1 if some is None else len(some) for some in found)
-    unit = "fold label" if keys.given is not None else "group" if keys.groups else "row"
+    unit = "group" if keys.groups else "row" if keys.given is None else "fold label"
     if units < 2:
         raise DataError(f"Cross-validation needs two {unit}s or more, and there is one.")
     timed, held = keys.order is not None, isinstance(folds, float)
@@ -351,12 +366,12 @@ def _about(keys: _Keys, count: int, folds: FoldOption, one_out: bool) -> str:
     about = f"{count:,}-fold cross-validation"
     if isinstance(folds, float):
         about = f"a {text.percent(folds)} hold-out"
-    if keys.given is not None:
-        return f"{about} on the given folds"
     if keys.order is not None:
         return f"{about} forward in {keys.order}"
     if keys.groups is not None:
         return f"{about} with each {keys.groups} kept together"
+    if keys.given is not None:
+        return f"{about} on the given folds"
     if one_out:
         return ONE_OUT
     return about if keys.stratifier is None else f"{about}, stratified"

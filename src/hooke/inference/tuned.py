@@ -10,13 +10,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hooke import text
-from hooke.data.inputs import Table
+from hooke.data.inputs import Table, as_frame
 from hooke.data.source import Flavor
 from hooke.errors import FitError, HookeError, check_choice, check_count, suggestion
+from hooke.formula.design import Rows
 from hooke.formula.model_data import ModelData
 from hooke.inference.derive import Derived
 from hooke.inference.estimate import TABLE_COLUMNS, Estimate
-from hooke.inference.fit import Fit
+from hooke.inference.fit import Columns, Fit, join_columns
 from hooke.inference.folds import FoldOption, Folds, check_folds, plan_folds
 from hooke.inference.recipe import Recipe
 from hooke.inference.result import Result
@@ -187,6 +188,18 @@ class TunedFit(Fit):
 
     def columns(self) -> Table:
         return self.candidates.columns()
+
+    def rows(self) -> Any:
+        """Each row used: its number in the data (from 1), fitted value and residual."""
+        if len(self.design.response_levels or ()) > 2:
+            raise HookeError("Classes have no residuals. Use .predict() or .probabilities().")
+
+        def work(rows: Rows) -> Columns:
+            fitted = self.predict_rows(rows)
+            known = {"row": rows.block.numbers + 1, "observed": rows.y}
+            return known | {"fitted": fitted, "residual": rows.y - fitted}
+
+        return as_frame(join_columns(list(self.data.map(work))), self.flavor)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -23,8 +23,10 @@ class Surface:
     """
 
     def __init__(self, points: Array, y: Array, weights: Array, cell: float | None) -> None:
-        sites, site_of = distinct_points(points if cell is None else np.floor(points / cell))
-        if cell is not None:
+        if cell is None:
+            sites, site_of = distinct_points(points)
+        else:
+            site_of = _cells(np.floor(points.T / cell, order="C"))
             total = np.bincount(site_of, weights)
             sites = np.column_stack([np.bincount(site_of, weights * x) / total for x in points.T])
         # Sorted by bands of u and then by v, the sites near a query lie in a few runs.
@@ -32,11 +34,12 @@ class Surface:
         self.sites, self.site_of = sites[order], np.argsort(order)[site_of]
         self.bands, starts = np.unique(np.floor(self.sites[:, 0]), return_index=True)
         self.starts = np.append(starts, len(sites))
-        self.offsets = points - self.sites[self.site_of]
-        u, v = self.offsets.T
-        terms = (1.0, u, v, u * u, u * v, v * v, y, u * y, v * y)
-        self.rows = np.column_stack([weights * term for term in terms])
-        self.totals = np.column_stack([np.bincount(self.site_of, x) for x in self.rows.T])
+        self.offsets = points - self.sites.take(self.site_of, axis=0)
+        self.y, self.weights = y, weights
+        u, v = self.offsets.T.copy()
+        wu, wv, wy = weights * u, weights * v, weights * y
+        terms = (weights, wu, wv, wu * u, wu * v, wv * v, wy, wy * u, wy * v)
+        self.totals = np.column_stack([np.bincount(self.site_of, term) for term in terms])
         self.reach = _EXACT_REACH if cell is None else _POOLED_REACH
         self.search = Search(self.sites, tree=True)
 
@@ -52,7 +55,8 @@ class Surface:
         queries = np.ascontiguousarray(queries)
         gaps = self.search.nearest(queries, 1)[0][:, 0] ** 2
         moments = self._moments(queries, gaps, 1.0, False)
-        values, (a, b, c) = _solved(moments, np.zeros_like(queries), degree)
+        _lines(moments, float(degree), lines := np.empty((4, len(queries))))
+        values, a, b, c = lines
         variance = np.empty(0)
         if spread:
             w, u, v, uu, uv, vv = self._moments(queries, gaps, 2.0, False).T[:6]
@@ -62,44 +66,74 @@ class Surface:
     def own_values(self, degree: int) -> tuple[Array, Array]:
         """The value at each row: with that row, and without it."""
         gaps = self.search.nearest(self.sites, 2)[0][:, -1] ** 2
-        others = self._moments(self.sites, gaps, 1.0, True)[self.site_of]
-        faded = others * np.exp(-gaps / 2)[self.site_of, None]
-
-        def with_site(totals: Array) -> Array:
-            heaviest = np.maximum(faded[:, -1], totals[:, 0])
-            return np.column_stack([faded[:, :-1] + totals, heaviest])
-
-        here = self.totals[self.site_of]
-        fitted = _solved(with_site(here), self.offsets, degree)[0]
-        alone = np.bincount(self.site_of)[self.site_of, None] == 1
-        left_out = np.where(alone, others, with_site(here - self.rows))
-        return fitted, _solved(left_out, self.offsets, degree)[0]
+        others = self._moments(self.sites, gaps, 1.0, True)
+        fitted, left_out = np.empty((2, len(self.y)))
+        sites = others, np.exp(-gaps / 2), self.totals, np.bincount(self.site_of)
+        rows = self.site_of, self.offsets, np.array([self.y, self.weights])
+        _own_values(*sites, *rows, float(degree), fitted, left_out)
+        return fitted, left_out
 
 
-def _solved(moments: Array, offsets: Array, degree: int) -> tuple[Array, Array]:
-    values, taps = np.empty(len(moments)), np.empty((3, len(moments)))
-    _solve(moments, offsets, float(degree), values, taps)
-    return values, taps
+def _cells(corners: Array) -> Indices:
+    """Each point's cell, numbered from 0. A small grid needs no sort."""
+    corners = corners - corners.min(axis=1, keepdims=True)
+    across, along = corners.max(axis=1) + 1
+    if across * along > 10 * corners.shape[1]:
+        return distinct_points(corners.T)[1]
+    places = (corners[0] * along + corners[1]).astype(np.intp)
+    return np.asarray((np.cumsum(np.bincount(places) > 0) - 1)[places])
 
 
 @compiled
-def _solve(moments: Array, offsets: Array, degree: float, values: Array, taps: Array) -> None:
-    """The value at each offset, which is the sum of weight × (a + b u + c v) × y; and a, b, c."""
+def _line(m: Array, at_u: float, at_v: float, degree: float) -> tuple[float, float, float, float]:
+    """The value at an offset, which is the sum of weight × (a + b u + c v) × y; and a, b, c."""
+    u, v = m[1] / m[0], m[2] / m[0]
+    ridge = _RIDGE * (m[3] + m[5]) / m[0] + 1e-30
+    uu, uv = m[3] / m[0] - u * u + ridge, m[4] / m[0] - u * v
+    vv = m[5] / m[0] - v * v + ridge
+    du, dv = at_u - u, at_v - v
+    scale = degree / (uu * vv - uv * uv) / m[0]
+    b, c = (vv * du - uv * dv) * scale, (uu * dv - uv * du) * scale
+    leverage = (b * du + c * dv) * m[9]
+    if leverage > _MOST_LEVERAGE:  # else two close rows in a tail could send the line anywhere
+        shrink = np.sqrt(_MOST_LEVERAGE / leverage)
+        b, c = b * shrink, c * shrink
+    value = m[6] / m[0] + b * (m[7] - u * m[6]) + c * (m[8] - v * m[6])
+    return value, 1 / m[0] - b * u - c * v, b, c
+
+
+@compiled
+def _lines(moments: Array, degree: float, out: Array) -> None:
     for q in range(len(moments)):
-        m = moments[q]
-        u, v = m[1] / m[0], m[2] / m[0]
-        ridge = _RIDGE * (m[3] + m[5]) / m[0] + 1e-30
-        uu, uv = m[3] / m[0] - u * u + ridge, m[4] / m[0] - u * v
-        vv = m[5] / m[0] - v * v + ridge
-        du, dv = offsets[q, 0] - u, offsets[q, 1] - v
-        scale = degree / (uu * vv - uv * uv) / m[0]
-        b, c = (vv * du - uv * dv) * scale, (uu * dv - uv * du) * scale
-        leverage = (b * du + c * dv) * m[9]
-        if leverage > _MOST_LEVERAGE:  # else two close rows in a tail could send the line anywhere
-            shrink = np.sqrt(_MOST_LEVERAGE / leverage)
-            b, c = b * shrink, c * shrink
-        taps[0, q], taps[1, q], taps[2, q] = 1 / m[0] - b * u - c * v, b, c
-        values[q] = m[6] / m[0] + b * (m[7] - u * m[6]) + c * (m[8] - v * m[6])
+        out[0, q], out[1, q], out[2, q], out[3, q] = _line(moments[q], 0.0, 0.0, degree)
+
+
+@compiled
+def _own_values(
+    others: Array,
+    fading: Array,
+    totals: Array,
+    sizes: Indices,
+    site_of: Indices,
+    offsets: Array,
+    known: Array,
+    degree: float,
+    fitted: Array,
+    left_out: Array,
+) -> None:
+    """`others` are the moments of the other sites, which `fading` puts on the site's own scale."""
+    m = np.empty(10)
+    for row in range(len(site_of)):
+        site, u, v = site_of[row], offsets[row, 0], offsets[row, 1]
+        y, weight, heaviest = known[0, row], known[1, row], others[site, 9] * fading[site]
+        for j in range(9):
+            m[j] = others[site, j] * fading[site] + totals[site, j]
+        m[9] = max(heaviest, totals[site, 0])
+        fitted[row] = _line(m, u, v, degree)[0]
+        for j, term in enumerate((1.0, u, v, u * u, u * v, v * v, y, u * y, v * y)):
+            m[j] = others[site, j] * fading[site] + (totals[site, j] - weight * term)
+        m[9] = max(heaviest, totals[site, 0] - weight)
+        left_out[row] = _line(others[site] if sizes[site] == 1 else m, u, v, degree)[0]
 
 
 @compiled

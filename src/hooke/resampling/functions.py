@@ -1,4 +1,4 @@
-"""Reading what the user's function returns."""
+"""Calling the user's function, and reading what it returns."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -26,6 +26,15 @@ def function_name(function: Callable[..., Any]) -> str:
     return own if own.isidentifier() else "statistic"
 
 
+def first_call(function: Callable[..., Any], arguments: Sequence[Any], hint: str) -> Any:
+    """Its answer for the data itself. `hint` says what it is given."""
+    try:
+        with np.errstate(all="ignore"):
+            return function(*arguments)
+    except TypeError as error:
+        raise HookeError(f"The function cannot take the data ({error}). {hint}") from error
+
+
 def as_values(answer: Any) -> Array:
     """What the user's function returned, as numbers."""
     plain = list(answer.values()) if isinstance(answer, Mapping) else answer
@@ -49,6 +58,8 @@ def names_of(answer: Any, function: Callable[..., Any]) -> list[str]:
 
 def aligned(answer: Any, terms: Sequence[str]) -> Array:
     """Named values go by name, since a resample may lack a group or order its groups otherwise."""
+    if isinstance(answer, float) and len(terms) == 1:
+        return np.array([answer])
     values = as_values(answer)
     if hasattr(answer, "keys") and np.ndim(answer) < 2:
         found = dict(zip(map(str, answer.keys()), values, strict=True))

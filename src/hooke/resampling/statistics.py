@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 
 from hooke import text
-from hooke.errors import HookeError, suggestion
+from hooke.errors import DataError, HookeError, suggestion
 from hooke.numeric.arrays import EPSILON, Array
 
 Counts = np.ndarray  # (resamples, rows): how often each row stands in each resample
@@ -40,6 +40,11 @@ def centre_of(values: Array) -> float:
     """A value amid the others, which outliers do not move. Sums about it lose no digits."""
     some = np.sort(values[:: max(len(values) // 256, 1) | 1])
     return float(some[len(some) // 2])
+
+
+def check_squarable(arrays: Sequence[Array]) -> None:
+    if any(array.size and 0 < np.ptp(array) < 1e-140 for array in arrays):
+        raise DataError("Some values are too small to square. Change their units.")
 
 
 def squares_about_mean(n: Array, total: Array, squares: Array) -> Array:

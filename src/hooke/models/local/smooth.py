@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -37,9 +37,6 @@ from hooke.models.local.base import (
 )
 from hooke.numeric.arrays import Array
 from hooke.numeric.threads import ordered_map
-
-if TYPE_CHECKING:
-    pass
 
 # Past so many rows they are pooled in cells, whose sides in widths are for one and two predictors.
 _CHOOSING = 1_000, (1 / 8, 1 / 2)
@@ -128,6 +125,16 @@ class _Smoother:
 def _bounded(design: Design, values: Array) -> Array:
     """A line can leave the range of a probability."""
     return values if design.response_levels is None else values.clip(0.0, 1.0)
+
+
+def _wilson(chance: Array, variance: Array, level: float) -> tuple[Array, Array]:
+    """The centre and half-width of Wilson's interval, for a share of 1 / variance trials.
+
+    Unlike one from the residuals, it does not vanish where all the near rows have one outcome.
+    """
+    pull = critical_value(level, math.inf) ** 2 * variance
+    half = np.sqrt(pull * (chance * (1 - chance) + pull / 4))
+    return (chance + pull / 2) / (1 + pull), half / (1 + pull)
 
 
 def _usual_widths(sample: Sample, sds: Array) -> Array:
@@ -292,7 +299,11 @@ class SmoothFit(LocalFit):
             df = df.clip(max=max(self.tally.n - 2, 1))
             bias = flattening.at(x, self.recipe.degree)[0]
             margin = critical_value(share, df) * np.hypot(np.sqrt(dispersion * variance), bias)
-            bounds = _bounded(self.design, np.array([values, values - margin, values + margin]))
+            centre = values = _bounded(self.design, values)
+            if self.classes is not None:
+                centre, margin = _wilson(values, variance, share)
+                margin = np.hypot(margin, bias)
+            bounds = _bounded(self.design, np.array([values, centre - margin, centre + margin]))
             beyond = ((x < least) | (x > most)).any(axis=1) | (mass < 0.01)
             return dict(zip(("prediction", "low", "high"), bounds, strict=True)) | {
                 "extrapolated": beyond

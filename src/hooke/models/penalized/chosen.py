@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hooke import text
-from hooke.data.inputs import as_frame
 from hooke.data.source import Source
 from hooke.errors import HookeError
 from hooke.formula.design import Rows
 from hooke.formula.model_data import ModelData
 from hooke.formula.narrowing import margins, narrowed
-from hooke.inference.fit import Columns, join_columns
+from hooke.inference.fit import Columns
 from hooke.inference.folds import Folds, plan_folds
 from hooke.inference.scores import binary_scores
 from hooke.inference.tuned import TunedCoefFit, TunedRecipe
@@ -119,16 +118,6 @@ class ChosenFit(TunedCoefFit):
         self, source: Source, kind: str | None, level: float | None
     ) -> Iterator[Columns]:
         return TunedCoefFit.prediction_blocks(self._narrowed(), source, kind, level)
-
-    def rows(self) -> Any:
-        """Each row used: its number in the data (from 1), fitted value and residual."""
-
-        def work(rows: Rows) -> Columns:
-            fitted = self.predict_rows(rows)
-            known = {"row": rows.block.numbers + 1, "observed": rows.y}
-            return known | {"fitted": fitted, "residual": rows.y - fitted}
-
-        return as_frame(join_columns(list(self.data.map(work))), self.flavor)
 
     def statistics(self) -> dict[str, Any]:
         null = self.null_deviance

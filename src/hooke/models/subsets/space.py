@@ -7,7 +7,7 @@ import numpy as np
 
 from hooke.errors import FormulaError, suggestion
 from hooke.formula.design import Design
-from hooke.formula.narrowing import margins, narrowed
+from hooke.formula.narrowing import margins, narrowed, term_named
 from hooke.numeric.arrays import Array, Indices
 
 Score = tuple[float, int]  # a model's misfit (RSS or deviance), and its size: its rank
@@ -42,14 +42,8 @@ class Space:
             self.forced |= 1 << term | self.needs[term]
 
     def _find(self, name: str) -> int:
-        def parts(spelling: str) -> list[str]:
-            return sorted("".join(spelling.replace("`", "").split()).split(":"))
-
-        if name in self.names:
-            return self.names.index(name)
-        for term, known in enumerate(self.names):
-            if parts(known) == parts(name):
-                return term
+        if (term := term_named(self.names, name)) is not None:
+            return term
         raise FormulaError(
             f"force= names {name!r}, which is not a term of the formula. "
             + suggestion(name, self.names)

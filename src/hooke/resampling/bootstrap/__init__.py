@@ -64,6 +64,8 @@ def bootstrap(
     effect: of two samples, the "difference" (first less second; the default) or the "ratio".
     level: the intervals' confidence level; by default the fit's, or 0.95.
     """
+    if isinstance(data, str) and not isinstance(statistic, str | None) and not callable(statistic):
+        raise HookeError(f'The table comes first: bootstrap(table, "mean", column={data!r:.60}).')
     seed = check_seed(seed)
     resamples = None if resamples is None else check_resamples(resamples)
     interval = None if interval is None else check_interval(interval)

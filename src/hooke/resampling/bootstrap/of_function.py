@@ -20,7 +20,7 @@ from hooke.resampling.bootstrap.plan import Plan, refuse_response_schemes
 from hooke.resampling.bootstrap.result import Experiment, Outcome
 from hooke.resampling.bootstrap.statistic import Statistic
 from hooke.resampling.bootstrap.units import Resamples, Subsets, codes_of
-from hooke.resampling.functions import aligned, as_values, function_name, names_of
+from hooke.resampling.functions import aligned, as_values, first_call, function_name, names_of
 
 _USUAL_RESAMPLES = 2_000
 
@@ -39,6 +39,8 @@ def _in_memory(data: Any) -> Any:
         return arrays
     if is_from("pandas", "DataFrame", data) or is_from("polars", "DataFrame", data):
         return data
+    if is_from("polars", "LazyFrame", data):
+        return data.collect()
     if isinstance(data, np.ndarray) or hasattr(data, "take"):
         return data
     as_source(data)
@@ -108,13 +110,14 @@ def function_experiment(
     starts = np.cumsum([0, *(lengths if apart else lengths[:1])])
     units = plan.units(int(starts[-1]), strata, codes.get("cluster"))
 
-    def call(rows: Indices) -> Any:
+    def arguments(rows: Indices) -> list[Any]:
         if not apart:
-            return function(*(_taken(one, rows) for one in held))
+            return [_taken(one, rows) for one in held]
         pieces = (rows[(rows >= starts[j]) & (rows < starts[j + 1])] for j in range(len(held)))
-        return function(*map(_taken, held, map(np.subtract, pieces, starts)))
+        return list(map(_taken, held, map(np.subtract, pieces, starts)))
 
-    answer = call(np.arange(starts[-1]))
+    hint = "It gets each array or table that you gave, and no other argument, such as axis."
+    answer = first_call(function, arguments(np.arange(starts[-1])), hint)
     terms, estimates = names_of(answer, function), as_values(answer)
     if np.isnan(estimates).all():
         raise DataError("The function gives no number for the data itself. Are values missing?")
@@ -124,7 +127,7 @@ def function_experiment(
         with np.errstate(all="ignore"):
             for rows in resamples.rows():
                 try:
-                    values.append(aligned(call(rows), terms))
+                    values.append(aligned(function(*arguments(rows)), terms))
                 except Exception as error:
                     values.append(np.full(len(terms), np.nan))
                     faults.append(f"{type(error).__name__}: {error}")

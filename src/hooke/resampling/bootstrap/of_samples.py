@@ -40,7 +40,7 @@ from hooke.resampling.bootstrap.units import (
     Subsets,
     strata_of_clusters,
 )
-from hooke.resampling.statistics import Counts, Named, centre_of, sizes
+from hooke.resampling.statistics import Counts, Named, centre_of, check_squarable, sizes
 
 _USUAL_RESAMPLES = 9_999
 _BATCH_BYTES = 3_000_000
@@ -214,6 +214,7 @@ def _in_memory(
 ) -> Experiment:
     """Samples that are not `together` stand end to end, and each is resampled on its own."""
     named, lengths = quantity.named, list(map(len, arrays))
+    check_squarable(() if named.is_location else arrays)
     ends = np.cumsum(lengths[:1] if together else lengths).tolist()
     strata, clusters = codes.get("strata"), codes.get("cluster")
     if len(ends) > 1:
@@ -286,6 +287,7 @@ def _streamed(
     """Every replicate's sums come from one pass."""
     reader, parts, response = variables.reader, list(variables.names), ""
     some = reader(source.sample(reader.columns)).values
+    check_squarable(() if named.is_location else some)
     centres = [centre_of(values) if len(values) else 0.0 for values in some]
     levels: list[str] = []
     if reader.labels:

@@ -185,7 +185,7 @@ class Units:
     def rows(self, drawn: Indices) -> Indices:
         """The rows of one resample. Unless they are clusters, each stratum keeps its places."""
         if self.of_row is None:
-            return drawn.astype(np.intp)
+            return drawn.astype(np.intp, copy=False)
         order, starts, sizes = self.members
         if not self.clustered:
             return order[drawn[self.of_row]]
@@ -277,7 +277,7 @@ class Resamples(NamedTuple):
         return self.units.counts(self.keys, self.among)
 
     def rows(self) -> Iterator[Indices]:
-        for drawn in self.units.draw(self.keys):
+        for drawn in self.units.draw(self.keys).astype(np.intp):
             yield self.units.rows(drawn if self.among is None else self.among[drawn])
 
 

@@ -10,7 +10,7 @@ from hooke.errors import HookeError, check_fraction
 from hooke.inference.fit import Fit
 from hooke.inference.origin import remembered
 from hooke.inference.pairs import read_pairs
-from hooke.inference.samples import read_samples
+from hooke.inference.samples import or_data, read_samples, several
 from hooke.inference.significance import check_alternative
 from hooke.models.linear import lm
 from hooke.resampling.batches import check_resamples, resample_keys
@@ -33,6 +33,7 @@ def permutation_test(
     x: Any,
     y: Any = None,
     *more: Any,
+    data: Any = None,
     statistic: str | Callable[..., Any] | None = None,
     alternative: str = "two-sided",
     paired: bool = False,
@@ -50,6 +51,7 @@ def permutation_test(
 ) -> PermutationTest:
     """Test by rearranging the data: (x, y, ...), ("y ~ g", data), or (fit, term="x").
 
+    data: the table for a formula, if it is not given second.
     statistic: "mean" (the default), "t", "median", "quantile" (with q=), "trimmed_mean" (with
         trim=), "variance" or "sd", each compared between the samples; "correlation"; or a
         function that takes the samples and returns a number.
@@ -68,6 +70,7 @@ def permutation_test(
         raise HookeError(f"mu must be a finite number, not {mu!r}.")
     if exact not in (None, True, False):
         raise HookeError(f"exact must be True, False or None, not {exact!r}.")
+    y = or_data(y, data)
     if more and (isinstance(x, str | Fit) or callable(more[0]) or isinstance(more[0], str)):
         raise HookeError('After the data, options have names, as in statistic="median".')
     with progress_option(progress):
@@ -78,7 +81,7 @@ def permutation_test(
         else:
             chosen = "mean" if statistic is None else statistic
             known = chosen if callable(chosen) else Named.of(chosen, q, trim, also=("t",))
-            x, y = ([x, y, *more], None) if more else (x, y)
+            x, y = several(x, y, more)
             problem = _of_samples(x, y, known, paired, association, freq, float(mu))
         if not problem.two_sided and alternative == "less":
             raise HookeError(f'Only a large {problem.statistic_name} shows an effect, not "less".')

@@ -18,7 +18,7 @@ OnArrangements = Callable[[Indices], Array]  # from (arrangements, places), a va
 
 _EXACT_COUNT, _EXACT_CELLS = 1_000_000, 50_000_000  # listed unasked, for a built-in statistic
 _BATCH_BYTES = 3_000_000
-_FUNCTION_BATCH = 50
+_FUNCTION_BATCH, _FUNCTION_CELLS = 100, 50_000
 
 
 class Arrangements(ABC):
@@ -145,8 +145,9 @@ class Reference:
 
     def run(self, statistic: OnArrangements) -> Array:
         ways, mapper = self.arrangements, in_turn if self.custom else spread
-        batch = max(_BATCH_BYTES // ways.observed.nbytes, 1)
-        batch = min(batch, _FUNCTION_BATCH if self.custom else 20_000)
+        batch = min(max(_BATCH_BYTES // ways.observed.nbytes, 1), 20_000)
+        if self.custom:
+            batch = min(max(_FUNCTION_CELLS // len(ways.observed), 1), _FUNCTION_BATCH)
         if self.keys is None:
             values = mapper(statistic, ways.listed(batch))
         else:

@@ -1,6 +1,6 @@
 """Permutation tests of groups, of pairs, and of association."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from hooke.errors import DataError, HookeError
 from hooke.inference.result import Finding
 from hooke.inference.samples import Samples
 from hooke.numeric.arrays import Array, Indices
-from hooke.resampling.functions import as_values, function_name
+from hooke.resampling.functions import as_values, first_call, function_name
 from hooke.resampling.permutation.arrangements import (
     Arrangements,
     Flips,
@@ -19,26 +19,41 @@ from hooke.resampling.permutation.arrangements import (
     Reference,
 )
 from hooke.resampling.permutation.problem import AtShift, Problem, Shift
-from hooke.resampling.statistics import Named, centre_of, squares_about_mean, sum_columns
+from hooke.resampling.statistics import (
+    Named,
+    centre_of,
+    check_squarable,
+    squares_about_mean,
+    sum_columns,
+)
 
 Statistic = Named | Callable[..., Any]
 Builder = Callable[[Sequence[Array]], OnArrangements]
 
-
+_HINT = 'It gets one array for each sample. To compare their medians, say statistic="median".'
 _ENOUGH_FOR_T = 50  # rows in each group, for a shuffled t to allow for unequal spreads
 
 
 def _one_by_one(function: Callable[..., Any], samples: Callable[[Indices], Any]) -> OnArrangements:
-    def value(arrangement: Indices) -> float:
-        found = as_values(function(*samples(arrangement)))
+    """`samples` gives the function's arguments for each arrangement of a batch."""
+
+    def value(arrays: Sequence[Array]) -> float:
+        answer = function(*arrays)
+        if isinstance(answer, float):
+            return answer
+        found = as_values(answer)
         if len(found) != 1:
             raise HookeError(f"The function must return one number, not {len(found):,}.")
         return float(found[0])
 
-    return np.errstate(all="ignore")(lambda batch: np.array(list(map(value, batch))))
+    return np.errstate(all="ignore")(lambda batch: np.array(list(map(value, samples(batch)))))
 
 
 def _problem(samples: Samples, statistic: Statistic, name: str, /, **fields: Any) -> Problem:
+    if callable(statistic):
+        first_call(statistic, [array.copy() for array in samples.arrays], _HINT)
+    elif not statistic.is_location or len(samples.arrays) > 2:
+        check_squarable(samples.arrays)
     return Problem(
         arrays=samples.arrays,
         statistic_name=function_name(statistic) if callable(statistic) else name,
@@ -166,8 +181,15 @@ def groups_problem(samples: Samples, statistic: Statistic, mu: float) -> Problem
         _refuse_mu(mu)
 
         def custom(arrays: Sequence[Array]) -> OnArrangements:
-            pooled, groups = np.concatenate(arrays), range(len(arrays))
-            return _one_by_one(statistic, lambda labels: [pooled[labels == g] for g in groups])
+            pooled, ends = np.concatenate(arrays), np.cumsum(sizes).tolist()
+            spans = list(map(slice, [0, *ends], ends))
+
+            def dealt(labels: Indices) -> Iterator[list[Array]]:
+                small = labels.astype(np.min_scalar_type(len(sizes)))  # for a radix sort
+                values = pooled.take(np.argsort(small, axis=1, kind="stable"))
+                return ([row[span] for span in spans] for row in values)
+
+            return _one_by_one(statistic, dealt)
 
         return _problem(samples, statistic, "", statistic=custom, **common)
     if not statistic.is_location:
@@ -246,7 +268,10 @@ def pairs_problem(samples: Samples, statistic: Statistic, mu: float) -> Problem:
 
         def custom(arrays: Sequence[Array]) -> OnArrangements:
             others = arrays[::-1] if paired else [-arrays[0]]
-            return _one_by_one(statistic, lambda flips: map(np.where, [flips] * 2, others, arrays))
+            return _one_by_one(
+                statistic,
+                lambda flips: zip(*map(np.where, [flips] * 2, others, arrays), strict=True),
+            )
 
         return _problem(samples, statistic, "", statistic=custom, **common)
     if not (statistic.is_location or statistic.name == "t"):
@@ -268,7 +293,9 @@ def association_problem(samples: Samples, statistic: Statistic, mu: float) -> Pr
 
     def build(arrays: Sequence[Array]) -> OnArrangements:
         if callable(statistic):
-            return _one_by_one(statistic, lambda order: (arrays[0].copy(), arrays[1][order]))
+            return _one_by_one(
+                statistic, lambda orders: ((arrays[0].copy(), y) for y in arrays[1][orders])
+            )
         x, y = map(_unit_length, arrays)
         return lambda orders: np.dot(y.take(orders), x).clip(-1.0, 1.0)
 

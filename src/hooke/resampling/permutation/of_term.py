@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hooke.errors import DataError, HookeError, listing, suggestion
+from hooke.formula.narrowing import term_named
 from hooke.inference.fit import Fit
 from hooke.inference.result import Finding
 from hooke.models.linear import LinearFit
@@ -24,8 +25,8 @@ def _columns_of(fit: LinearFit, term: str | None) -> tuple[str, Mask]:
     if term is None and len(terms) != 1:
         raise HookeError(f"Say which term to test, with term=: {listing(map(repr, terms))}.")
     term = terms[0] if term is None else term
-    if term in terms:
-        return term, layout.term_of == terms.index(term)
+    if (at := term_named(terms, str(term))) is not None:
+        return terms[at], layout.term_of == at
     names = fit.terms[fit.design.terms.intercept :]
     if term not in names:
         hint = suggestion(str(term), list(dict.fromkeys([*terms, *names])))
@@ -36,7 +37,8 @@ def _columns_of(fit: LinearFit, term: str | None) -> tuple[str, Mask]:
 def term_problem(fit: Fit, term: str | None, mu: float) -> Problem:
     if not isinstance(fit, LinearFit):
         raise HookeError(
-            "Shuffling residuals suits only a fit by lm. For this one, use hk.bootstrap(fit)."
+            "Shuffling residuals suits only a fit by lm, whose residuals are alike in every row. "
+            'Use hk.anova or hk.bootstrap(fit); or, for one predictor, ("y ~ g", data).'
         )
     if fit.design.weighting.cluster is not None:
         raise HookeError(
@@ -96,9 +98,8 @@ def term_problem(fit: Fit, term: str | None, mu: float) -> Problem:
             return np.column_stack([a[:, 0], b[:, 0], *products])
 
         a, b, aa, ab, bb = np.vstack([reference.observed(sums), reference.run(sums)]).T
-        same = (b > 1 - 1e-12) & (
-            aa < 1e-20 * fit.rss
-        )  # rounding must not part these from the data
+        # Rounding must not part these from the data.
+        same = (b > 1 - 1e-12) & (aa < 1e-20 * fit.rss)
 
         def at(shift: float) -> tuple[float, Array]:
             d = (value - shift) / unit

@@ -84,9 +84,7 @@ class Problem:
         sizes = np.abs(np.append(null[:1_000], observed))
         arithmetic = 64 * EPSILON * max(np.nan_to_num(np.median(sizes), posinf=0.0), 0.0)
         arithmetic += 64 * EPSILON * abs(observed) if math.isfinite(observed) else 0.0
-        units = (
-            _ROUNDINGS if self.epsilon <= EPSILON else 4
-        )  # the arithmetic is in double precision
+        units = _ROUNDINGS if self.epsilon <= EPSILON else 4  # the arithmetic itself is in double
         return float(max(moves) * units * self.epsilon / _NUDGE + arithmetic)
 
     @np.errstate(all="ignore")
@@ -94,7 +92,7 @@ class Problem:
         statistic = self.statistic(self.arrays)
         observed = float(reference.observed(statistic))
         if math.isnan(observed):
-            raise DataError(f"The {self.statistic_name} of the data has no value. Is it constant?")
+            raise DataError(f"The data gives no value for {self.statistic_name}. Is it constant?")
         null = read_only(reference.run(statistic))
         tie = self.tie(reference, observed, null)
         below, above = reference.tails(null, observed, tie)

@@ -42,7 +42,7 @@ def compare(
     names: Sequence[str] | None = None,
     folds: Any = 10,
     repeats: int = 1,
-    groups: str | None = None,
+    groups: Any = None,
     order: str | None = None,
     loss: str | None = None,
     level: float = 0.95,

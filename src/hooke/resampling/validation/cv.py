@@ -33,7 +33,7 @@ def cv(
     *,
     folds: Any = 10,
     repeats: int = 1,
-    groups: str | None = None,
+    groups: Any = None,
     order: str | None = None,
     seed: int = 0,
     progress: bool | None = None,
@@ -43,7 +43,7 @@ def cv(
     folds: a count, "loo" (leave one out), a fraction to hold out, or a fold label for each row.
         Folds are shuffled, and stratified if the response is classes.
     repeats: how many times to shuffle anew; the scores are the average.
-    groups: a column whose equal values share a fold. By default, the fit's `cluster`.
+    groups: a column, or a label for each row; equal ones share a fold. By default, `cluster`.
     order: a column of times. Each fold is then predicted from earlier rows only.
     """
     data = check_predicts(fit, "cv").data
@@ -60,7 +60,7 @@ def make_plans(
     yardstick: Yardstick,
     folds: Any,
     repeats: int,
-    groups: str | None,
+    groups: Any,
     order: str | None,
     seed: int,
 ) -> list[Folds]:

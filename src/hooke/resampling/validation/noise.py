@@ -18,6 +18,7 @@ from hooke.numeric import random
 from hooke.numeric.arrays import Array, Indices
 
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 200
+_MOST_FAR_ROWS = 1_000  # enough to place what is only an upper bound
 _LEAST_ROWS, _NEIGHBOURS = 20, 5
 _FAR = 0.2  # with neighbours this share of a typical distance apart, signal passes for noise
 
@@ -103,15 +104,18 @@ def _neighbour_differences(near: Neighbours, extrapolate: bool) -> Array:
     y = (sample.y - sample.y.mean()) * np.sqrt(precision)
     coef, _, rank, _ = np.linalg.lstsq(columns, y)
     residuals = (y - columns @ coef) / np.sqrt(precision)
-    distances, found = Search(points).nearest(points, _NEIGHBOURS + 1)
-    others = np.argsort(found == np.arange(size)[:, None], axis=1, kind="stable")[:, :-1]
+    some = np.arange(0, size, 1 if extrapolate else max(size // _MOST_FAR_ROWS, 1))
+    distances, found = Search(points).nearest(points[some], _NEIGHBOURS + 1)
+    others = np.argsort(found == some[:, None], axis=1, kind="stable")[:, :-1]
     distances = np.take_along_axis(distances, others, axis=1)
     found = np.take_along_axis(found, others, axis=1)
     # The fit takes the linear part of a difference's noise, by its leverage.
     q = np.linalg.svd(columns, full_matrices=False)[0][:, :rank] / np.sqrt(precision)[:, None]
-    taken = np.column_stack([np.sum((q - q[other]) ** 2, axis=1) for other in found.T])
-    variances = 1 / precision[:, None] + 1 / precision[found]
-    halves = (residuals[:, None] - residuals[found]) ** 2 / (variances - taken).clip(variances / 10)
+    taken = np.column_stack([np.sum((q[some] - q[other]) ** 2, axis=1) for other in found.T])
+    variances = 1 / precision[some, None] + 1 / precision[found]
+    halves = (residuals[some, None] - residuals[found]) ** 2 / (variances - taken).clip(
+        variances / 10
+    )
     reach = np.mean(distances**2, axis=0)
     if not extrapolate or reach.std() <= 1e-3 * reach.mean():
         return np.asarray(halves[:, 0])

@@ -209,9 +209,8 @@ class Scored:
         """1 if an entry's loss is clearly above the other's, -1 if clearly below, else 0."""
         gap = self.loss(entry, loss, other)
         margin = critical_value(1 - (1 - level) / comparisons, self.df) * gap.se
-        rounding = 1e-7 * self.loss(other, loss).value + 1e-14 ** (
-            1 + (loss == "mse")
-        ) * self._unit_of(loss)
+        floor = (1e-28 if loss == "mse" else 1e-14) * self._unit_of(loss)
+        rounding = 1e-7 * self.loss(other, loss).value + floor
         return int(np.sign(gap.value)) if abs(gap.value) > margin + rounding else 0
 
     def _r2(self, entry: int) -> Score:

@@ -30,7 +30,7 @@ def test_a_loaded_fit_prints_and_predicts_the_same(name, tmp_path):
     assert hk.load(path, data=DATA).data.tally.n == 120
 
 
-@pytest.mark.parametrize("path", KEPT, ids=lambda path: f"{path.parent.name}/{path.name}")
+@pytest.mark.parametrize("path", KEPT, ids=[f"{path.parent.name}/{path.name}" for path in KEPT])
 def test_files_of_every_format_version_open(path):
     fit, then = hk.load(path), json.loads(path.with_name("expected.json").read_text())
     assert_allclose(

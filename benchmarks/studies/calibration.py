@@ -86,7 +86,6 @@ INTERVALS = {
     "variance": (1, lambda g: hk.variance(*normal(g, 25))),
     "variance, classical": (1, lambda g: hk.variance(*normal(g, 8), interval="classical")),
     "variance, heavy tails": (2, lambda g: hk.variance(g.laplace(size=100))),
-    "variance, skewed": (1, lambda g: hk.variance(g.exponential(size=25))),
     "ratio of variances": (4, lambda g: hk.variance(*normal(g, 30, 40, sds=(2, 1)))),
     "difference in variances": (
         3,
@@ -117,13 +116,16 @@ INTERVALS = {
     ),
 }
 
+# Intervals that are known to cover less often than they state, and by how much.
+SHORT = {"variance, skewed": (1, lambda g: hk.variance(g.exponential(size=25)))}
+
 
 def error_rate(name, runs):
     """The share of samples in which the test rejects, or the interval misses."""
     rng = np.random.default_rng(0)
     if name in TESTS:
         return np.mean([TESTS[name](rng).p_value <= 0.05 for _ in range(runs)])
-    truth, make = INTERVALS[name]
+    truth, make = (INTERVALS | SHORT)[name]
     return np.mean([not one.low <= truth <= one.high for one in (make(rng) for _ in range(runs))])
 
 
@@ -132,5 +134,5 @@ if __name__ == "__main__":
     print(f"{runs:,} runs; standard error {math.sqrt(0.05 * 0.95 / runs):.2%}")
     for name in TESTS:
         print(f"{name:34} rejects {error_rate(name, runs):6.1%}", flush=True)
-    for name in INTERVALS:
+    for name in INTERVALS | SHORT:
         print(f"{name:34} covers  {1 - error_rate(name, runs):6.1%}", flush=True)

@@ -1,26 +1,78 @@
 """Profile-likelihood intervals and likelihood-ratio tests, for any model.
 
-The model supplies `rise`. Its signed square root is nearly linear in the held value (exactly so
-where Wald is right), so the ends of an interval are found by the secant method on that.
+A model supplies one refit with a parameter held, and a `Trace` makes that the `rise` of a
+`Profile`. The signed root of the rise is nearly linear in the held value (exactly so where Wald is
+right), so the ends of an interval are found by the secant method on that.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from hooke.data.inputs import Table
-from hooke.errors import FitError
-from hooke.inference.estimate import TABLE_COLUMNS, critical_value, two_sided_p
+from hooke.errors import FitError, HookeError
+from hooke.inference.derive import Derived
+from hooke.inference.estimate import TABLE_COLUMNS, Estimate, critical_value, two_sided_p
+from hooke.inference.parametric import ParametricFit
 from hooke.numeric.arrays import EPSILON
+
+S = TypeVar("S")
 
 VISIBLE = 0.01  # an end that moves by this share of the half-width shows in print
 
 _TOLERANCE = 1e-7  # on the signed root; one more secant step is then taken on trust
 _FARTHEST = 1e12  # in units of `scale`
 _MOST_STEPS = 200
+_PATH = 200  # steps across an interval, over which a function must be monotone
+
+
+class Refit(NamedTuple, Generic[S]):
+    """The optimum with one parameter held at `value`."""
+
+    value: float
+    rise: float
+    solution: S
+    final: bool = False  # the rise is the same at every value farther from the estimate
+
+
+class Trace(Generic[S]):
+    """The refits along one parameter, which start those that follow.
+
+    refit: is given a value and the earlier refits, nearest first. None means impossible.
+    own: the fit itself, if it can serve as a start.
+    kept: how many of the latest solutions to hold, where they are large.
+    """
+
+    def __init__(
+        self,
+        refit: Callable[[float, Sequence[Refit[S]]], Refit[S] | None],
+        estimate: float,
+        own: S | None,
+        kept: int = 0,
+    ) -> None:
+        self._refit, self._estimate, self._kept = refit, estimate, kept
+        self._own = [] if own is None else [Refit(estimate, 0.0, own)]
+        self._solved: list[Refit[S]] = []
+        self._finals: list[Refit[S]] = []
+        self._rises = {estimate: 0.0}
+
+    def __call__(self, value: float) -> float:
+        low, high = sorted((self._estimate, value))
+        for final in self._finals:
+            if low <= final.value <= high:
+                return final.rise
+        if value not in self._rises:
+            near = sorted(self._own + self._solved, key=lambda refit: abs(refit.value - value))
+            found = self._refit(value, near)
+            if found is None or not found.rise < math.inf:
+                return math.inf
+            self._rises[value] = found.rise
+            self._solved = [*self._solved, found][-self._kept :]
+            self._finals += [found] * found.final
+        return self._rises[value]
 
 
 @dataclass(frozen=True)
@@ -29,8 +81,7 @@ class Profile:
 
     rise: given a value, holds the parameter there, optimizes the others, and returns how far the
         deviance (-2 log L, or a sum of squares) then lies above its minimum. It returns inf or
-        NaN where the model is impossible. Calls move outwards from the estimate, so the nearest
-        earlier solution is a good start.
+        NaN where the model is impossible.
     estimate: may be infinite, or on a bound.
     scale: the first step: the standard error, or any typical size if there is none.
     dispersion, df: the rise is divided by the first, and compared with t² on the second.
@@ -62,17 +113,23 @@ class Profile:
         target = float(critical_value(level, self.df))
         return self._end(-1, target), self._end(1, target)
 
-    def departs(self, level: float) -> bool:
-        """Whether the interval differs visibly from estimate ± t × scale. Costs two refits."""
+    def departs(self, level: float, share: float = VISIBLE) -> bool:
+        """Whether an end lies over this share from estimate ± t × scale. Costs two refits."""
         target = float(critical_value(level, self.df))
         ends = (self.estimate + side * target * self.scale for side in (-1, 1))
         return any(
-            not self.bounds[0] < end < self.bounds[1] or abs(self.root(end) / target - 1) > VISIBLE
+            not self.bounds[0] < end < self.bounds[1] or abs(self.root(end) / target - 1) > share
             for end in ends
         )
 
     def _end(self, side: int, target: float) -> float:
-        bound = self.bounds[side > 0]
+        end = self._end_within(self.bounds[side > 0], side, target)
+        # A long step may pass over values that are ruled out, into a mirror image of the optimum.
+        if np.sign(end) == -np.sign(self.estimate) != 0 and self.root(0.0) > target:
+            return self._end_within(0.0, side, target)
+        return end
+
+    def _end_within(self, bound: float, side: int, target: float) -> float:
         if self.estimate == bound:
             return bound
         if math.isfinite(self.estimate):
@@ -133,9 +190,43 @@ def profile_columns(
     return {"term": wald["term"], **table}
 
 
-def any_departs(profiles: Iterable[Profile | None], level: float) -> bool:
+def any_departs(profiles: Iterable[Profile | None], level: float, share: float = VISIBLE) -> bool:
     """The rule for the default: one table uses one method, the profile if any row needs it."""
     return any(
-        profile is not None and (math.isinf(profile.estimate) or profile.departs(level))
+        profile is not None and (math.isinf(profile.estimate) or profile.departs(level, share))
         for profile in profiles
     )
+
+
+def require_model_errors(fit: ParametricFit) -> None:
+    """Refuse a profile of a fit that has robust or cluster errors."""
+    if fit.covariance.meat_root is not None:
+        raise HookeError(
+            f"A profile trusts the model's variance, and this fit's {fit.covariance.method} errors "
+            'do not. Use interval="wald", or fit with se="classical".'
+        )
+
+
+@np.errstate(all="ignore")
+def carried_over(fit: ParametricFit, derived: Derived, name: str, level: float) -> Estimate | None:
+    """A function of one coefficient takes on its interval. None unless it is monotone there."""
+    if len(derived.used) != 1:
+        return None
+    (term,) = derived.used.values()
+    own = Estimate.from_row(fit.columns(level), term, level)
+    finite = [abs(end) for end in (own.low, own.value, own.high) if math.isfinite(end)]
+    reach = 1e3 * max(finite, default=1.0)
+    inner = np.linspace(max(own.low, -reach), min(own.high, reach), _PATH)
+    points = np.tile(fit.coef, (_PATH + 4, 1))
+    points[:, term] = [0.0, own.value, own.low, *inner, own.high]
+    at_zero, value, *path = derived.at(points).tolist()
+    steps = np.diff(path)[np.not_equal(path[:-1], path[1:])]
+    if not len(steps) or not (np.all(steps > 0) or np.all(steps < 0)):
+        return None
+    se = math.nan
+    if not math.isnan(own.se):
+        se = fit.combination(name, *derived.linearized(fit.coef), level).se
+    low, high = sorted((path[0], path[-1]))
+    method = f"Interval carried over from that of {own.name}."
+    p = own.p_value if at_zero == 0 else math.nan
+    return Estimate(name, value, se, low, high, p_value=p, level=level, method=method)

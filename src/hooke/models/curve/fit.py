@@ -1,7 +1,7 @@
 """A fitted curve."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,10 +13,16 @@ from hooke.data.source import Source
 from hooke.errors import HookeError, listing
 from hooke.formula.design import Rows
 from hooke.formula.grammar import parse_formula
-from hooke.formula.tree import quoted
+from hooke.formula.tree import name, quoted
 from hooke.inference.derive import Derived
-from hooke.inference.estimate import Estimate, wald_columns
-from hooke.inference.profile import profile_columns
+from hooke.inference.estimate import Estimate, f_test_p, wald_columns
+from hooke.inference.profile import (
+    Profile,
+    any_departs,
+    carried_over,
+    profile_columns,
+    require_model_errors,
+)
 from hooke.inference.regression import RegressionFit
 from hooke.inference.sandwich import Covariance, Local
 from hooke.lazy import lazy, saved
@@ -30,6 +36,8 @@ from hooke.numeric.arrays import Array, Mask, read_only
 from hooke.numeric.matrix import Matrix
 
 _MOST_ROWS_PROBED = 100_000  # for curvature, which costs two refits for each parameter
+_LOPSIDED = 0.1  # the share by which an end of Wald's interval may miss its stated distance
+_FAINT = 1e-4  # the p against a constant that a search through noise can reach
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -120,7 +128,10 @@ class CurveFit(RegressionFit):
     def _profiles(self) -> Profiles:
         errors = self._spreads(self.classical)
         known = self.rss, self.dispersion, float(self.classical.df[0])
-        return Profiles(self.problem(), self.values, self.basis, errors, *known)
+        # A shape's width has a mirror image below zero, which is no part of its interval.
+        mirrored = self.recipe.spelling(self.design).positive
+        positive = np.array([name(word) in mirrored for word in self.parameters])
+        return Profiles(self.problem(), self.values, self.basis, errors, positive, *known)
 
     @saved
     def usual_method(self) -> str:
@@ -129,10 +140,15 @@ class CurveFit(RegressionFit):
             return self.recipe.interval
         if self.exact or self.covariance.method != "classical" or not self.dispersion > 0:
             return "wald"
+        level = self.recipe.level
         irregular = np.any((self.on_bound | self.law.rough) & self.basis.kept)
         probed = self.tally.n_rows <= _MOST_ROWS_PROBED and not self.law.linear.all()
-        curved = irregular or (probed and self._profiles.are_lopsided(self.recipe.level))
+        curved = irregular or (probed and any_departs(self._profiles.each(), level, _LOPSIDED))
         return "profile" if curved else "wald"
+
+    def profiles(self, wanted: Mask) -> Iterable[Profile | None]:
+        """Each term's profile, or None where it has none or is not wanted."""
+        return (p if w else None for p, w in zip(self._profiles.each(), wanted, strict=True))
 
     def estimates(self, level: float, interval: str | None) -> Table:
         errors = self._spreads(self.covariance)
@@ -142,11 +158,7 @@ class CurveFit(RegressionFit):
         wald |= {"low": np.maximum(wald["low"], low), "high": np.minimum(wald["high"], high)}
         if (interval or self.usual_method) == "wald" or self.exact or not self.dispersion > 0:
             return wald
-        if self.covariance.method != "classical":
-            raise HookeError(
-                "Profile intervals assume constant variance and independent rows, and this fit "
-                f'has {self.covariance.method} errors. Fit with se="classical" to have them.'
-            )
+        require_model_errors(self)
         return profile_columns(wald, self._profiles.each(), level)
 
     def derive(self, expression: str, *, level: float | None = None) -> Estimate:
@@ -155,34 +167,26 @@ class CurveFit(RegressionFit):
         If the table has profile intervals, a monotone function of one parameter carries its
         interval over. Otherwise the interval is by the delta method.
         """
-        fixed, count, share = self.recipe.fixed, len(self.values), self.level_or_own(level)
-        derived = Derived.parse(expression, [*self.parameters, *fixed])
-        values = np.append(self.values, list(fixed.values()))
-        value, gradient = derived.linearized(values)
-        used = [j for j in derived.used.values() if j < count]
-        if not estimable(gradient[:count], self.basis.null):
-            lost = listing(self.parameters[j] for j in used if not self.basis.kept[j])
+        derived = Derived.parse(expression, self.parameters, self.recipe.fixed)
+        (value, gradient), level = derived.linearized(self.values), self.level_or_own(level)
+        if not estimable(gradient, self.basis.null):
+            lost = listing(word for word, j in derived.used.items() if not self.basis.kept[j])
             raise HookeError(f"The data do not determine {lost}, so {expression} has no estimate.")
-        estimate = self.combination(expression, value, gradient[:count], share)
-        if len(used) != 1 or self.usual_method != "profile":
-            return estimate
-        table, (j,) = self.columns(share), used
-        if not np.isfinite([table["low"][j], table["high"][j]]).all():
-            return estimate
-        along = np.tile(values, (201, 1))
-        along[:, j] = np.linspace(table["low"][j], table["high"][j], len(along))
-        path = derived.at(along)
-        if not (np.all(np.diff(path) > 0) or np.all(np.diff(path) < 0)):
-            return estimate
-        low, high = sorted(map(float, path[[0, -1]]))
-        method = f"Interval from the profile of {self.parameters[j]}."
-        se = math.nan if self.on_bound[j] else estimate.se
-        return Estimate(expression, value, se, low, high, level=share, method=method)
+        profiled = len(derived.used) == 1 and self.usual_method == "profile"
+        carried = carried_over(self, derived, expression, level) if profiled else None
+        return carried or self.combination(expression, value, gradient, level)
 
     def test_nested(self, smaller: Sequence["CurveFit"], source: Source) -> tuple[Table, list[str]]:
         return test_nested([*smaller, self], source)
 
     # Printing
+
+    @saved
+    def _is_faint(self) -> bool:
+        r2, df, df_residual = self.stats["r2"], max(self.basis.rank - 1, 1), self.df_residual
+        if self.law.linear.all() or not (r2 < 0.5 and df_residual > 0):
+            return False
+        return bool(f_test_p(max(r2, 0.0) / (1 - r2) * df_residual / df, df, df_residual) > _FAINT)
 
     def describe(self) -> Sequence[text.Grid | text.Lines]:
         recipe, stats = self.recipe, self.stats
@@ -200,6 +204,11 @@ class CurveFit(RegressionFit):
                 "standard error."
             )
         lines += self.notes
+        if self._is_faint:
+            lines.append(
+                "The curve fits little better than a constant. A search finds such patterns in "
+                "pure noise, so its intervals may be too short and its p-values too small."
+            )
         method = "Intervals and tests are Wald's."
         if self.usual_method == "profile":
             method = "Intervals and tests are from the profile of the sum of squares."

@@ -1,7 +1,7 @@
 """A fitted generalized linear model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -17,6 +17,7 @@ from hooke.inference.derive import Derived
 from hooke.inference.estimate import Estimate, critical_value
 from hooke.inference.fit import Columns
 from hooke.inference.linear_predictor import LinearPredictorFit
+from hooke.inference.profile import Profile, carried_over
 from hooke.inference.result import Finding, Result
 from hooke.inference.sandwich import SATURATED, Covariance, Local
 from hooke.inference.scores import binary_scores
@@ -158,6 +159,10 @@ class GeneralizedFit(LinearPredictorFit):
         """The terms whose default interval and p come from the likelihood."""
         return profiles.default_choice(self)
 
+    def profiles(self, wanted: Mask) -> Iterable[Profile | None]:
+        """Each term's profile, or None where it has none or is not wanted."""
+        return profiles.of_terms(self, wanted)
+
     def estimates(self, level: float, interval: str | None) -> Table:
         return profiles.refined(self, super().estimates(level, interval), level, interval)
 
@@ -168,12 +173,20 @@ class GeneralizedFit(LinearPredictorFit):
         return replace(found, method="Interval and p from the profile likelihood.")
 
     def derive(self, expression: str, *, level: float | None = None) -> Estimate:
-        for name, index in Derived.parse(expression, self.terms).used.items():
+        """A function of the coefficients, such as "a / b", with an interval.
+
+        A monotone function of one coefficient keeps its profile interval, if the table has one.
+        Otherwise the interval is by the delta method.
+        """
+        derived, level = Derived.parse(expression, self.terms), self.level_or_own(level)
+        for name, index in derived.used.items():
             if np.isinf(self.coef[index]):
                 raise HookeError(
                     f"{name} is infinite. Read its row of the table, or use firth=True."
                 )
-        return super().derive(expression, level=level)
+        profiled = len(derived.used) == 1 and self.profiled[[*derived.used.values()]].all()
+        carried = carried_over(self, derived, expression, level) if profiled else None
+        return carried or super().derive(expression, level=level)
 
     def odds_ratios(self, *, level: float | None = None, interval: str | None = None) -> Result:
         """exp of each coefficient and of its interval, for a logit link. `.table()` has them."""

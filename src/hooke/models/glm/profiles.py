@@ -1,20 +1,27 @@
 """Each coefficient's profile likelihood, and the choice between it and Wald's interval."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hooke.data.inputs import Table
-from hooke.errors import FitError, HookeError
+from hooke.errors import FitError
 from hooke.formula.design import Rows
 from hooke.inference.estimate import critical_value
-from hooke.inference.profile import Profile, any_departs, profile_columns
+from hooke.inference.profile import (
+    Profile,
+    Refit,
+    Trace,
+    any_departs,
+    profile_columns,
+    require_model_errors,
+)
 from hooke.lazy import lazy
 from hooke.models.glm.estimation import Problem, cold_start
 from hooke.models.glm.likelihood import weight_growth
-from hooke.models.glm.newton import Optimum, inverse_of
+from hooke.models.glm.newton import inverse_of
 from hooke.models.glm.separation import basis_of
 from hooke.numeric.arrays import Array, Mask
 from hooke.numeric.matrix import product_of
@@ -27,6 +34,8 @@ _SMALL_WORK, _MOST_WORK = 3e9, 2e10
 _NOTABLE = 0.05  # in a large fit, the departure from Wald that is worth a profile
 _GAIN = 1e-10
 _DEEP = 30.0  # an η at which a separated row is fitted exactly, for all that shows
+
+Start = tuple[Array, Array | None]  # coefficients, and the information near them
 
 
 class _Surface:
@@ -57,16 +66,13 @@ class _Surface:
 
 
 class _Path:
-    """The optima with one coefficient held, each started from those found before."""
+    """The optima with one coefficient held."""
 
     def __init__(self, surface: _Surface, term: int) -> None:
         self.surface, self.gradient = surface, surface.gradients[term]
         leaning = surface.inverse @ self.gradient
         self.variance = float(self.gradient @ leaning)
         self.tangent = leaning / self.variance
-        self.solved: list[tuple[float, Array, Array | None]] = []
-        if not surface.at_infinity:
-            self.solved.append((self.gradient @ surface.at, surface.at, surface.information))
 
     def _span(self) -> Array:
         """Directions that leave the coefficient alone."""
@@ -76,28 +82,28 @@ class _Path:
         span[pivot] = -gradient / gradient[pivot]
         return np.delete(span, pivot, axis=1)
 
-    def _starts(self, value: float) -> Iterator[tuple[Array, Array | None]]:
+    def _starts(self, value: float, near: Sequence[Refit[Start]]) -> Iterator[Start]:
         surface, gradient = self.surface, self.gradient
 
         def moved(at: Array) -> Array:
             return np.asarray(at + self.tangent * (value - gradient @ at))
 
-        near = sorted(self.solved, key=lambda entry: abs(entry[0] - value))
-        guesses = [moved(at) for _, at, _ in near[:1]]
-        if len(near) > 1 and abs(value - near[0][0]) < 3 * abs(near[0][0] - near[1][0]):
-            share = (value - near[0][0]) / (near[1][0] - near[0][0])
-            guesses.insert(0, moved(near[0][1] + share * (near[1][1] - near[0][1])))
-        if near and not surface.at_infinity and (value - near[0][0]) ** 2 < 9 * self.variance:
-            yield guesses[0], near[0][2]
+        guesses = [moved(refit.solution[0]) for refit in near[:1]]
+        gaps = [refit.value - value for refit in near[:2]]
+        if len(near) > 1 and abs(gaps[0]) < 3 * abs(gaps[0] - gaps[1]):
+            first, second = (refit.solution[0] for refit in near[:2])
+            guesses.insert(0, moved(first + gaps[0] / (gaps[0] - gaps[1]) * (second - first)))
+        if near and not surface.at_infinity and gaps[0] ** 2 < 9 * self.variance:
+            yield guesses[0], near[0].solution[1]
         guesses += [moved(surface.cold), moved(surface.at)]
         deviances = np.array([surface.likelihood(at, False).deviance for at in guesses])
         for index in np.argsort(deviances)[: np.isfinite(deviances).sum()]:
             yield guesses[index], None
 
-    def _optimum(self, value: float) -> Optimum | None:
+    def refit(self, value: float, near: Sequence[Refit[Start]]) -> Refit[Start] | None:
         """None if no start is possible. Under a link with units the best may lie on an edge."""
         surface, failed = self.surface, False
-        for start, information in self._starts(value):
+        for start, information in self._starts(value, near):
             try:
                 found = surface.likelihood.minimize_within(
                     start, self._span(), surface.gain, information
@@ -105,22 +111,11 @@ class _Path:
             except FitError:
                 failed = failed or math.isfinite(surface.likelihood(start, False).deviance)
                 continue
-            self.solved = [
-                *self.solved[:1],
-                *self.solved[1:][-3:],
-                (value, found.at, found.information),
-            ]
-            return found
-        if failed and not surface.likelihood.family.link.unitless:
-            raise FitError('The profile meets the edge of the possible means. Use interval="wald".')
+            return Refit(value, found.deviance - surface.least, (found.at, found.information))
         return None
 
-    def rise(self, value: float) -> float:
-        found = self._optimum(value)
-        return math.inf if found is None else found.deviance - self.surface.least
 
-
-def _profiles(fit: "GeneralizedFit", wanted: Mask) -> Iterator[Profile | None]:
+def of_terms(fit: "GeneralizedFit", wanted: Mask) -> Iterator[Profile | None]:
     surfaces: dict[bool, _Surface] = {}
     covariance = fit.covariance
     for term, value in enumerate(fit.coef.tolist()):
@@ -130,10 +125,12 @@ def _profiles(fit: "GeneralizedFit", wanted: Mask) -> Iterator[Profile | None]:
         finite = math.isfinite(value)
         if finite not in surfaces:
             surfaces[finite] = _Surface(fit, overlap_only=finite)
-        path = _Path(surfaces[finite], term)
+        surface = surfaces[finite]
+        path, own = _Path(surface, term), (surface.at, surface.information) if finite else None
+        trace = Trace(path.refit, value, own, kept=4)
         scale = float(fit.se[term]) if finite else math.sqrt(path.variance * covariance.dispersion)
         df = float(covariance.df[term])
-        yield Profile(path.rise, value, scale, dispersion=covariance.dispersion, df=df)
+        yield Profile(trace, value, scale, dispersion=covariance.dispersion, df=df)
 
 
 def _possible(fit: "GeneralizedFit") -> Mask:
@@ -155,7 +152,7 @@ def default_choice(fit: "GeneralizedFit") -> Mask:
     if not possible.any() or fit.covariance.method == "quasi":
         departure = np.zeros(len(possible))
     elif each * rank <= _SMALL_WORK:
-        return possible & any_departs(_profiles(fit, possible), level)
+        return possible & any_departs(of_terms(fit, possible), level)
     else:
         departure = np.where(possible, _departures(fit, level), 0.0)
     departure[infinite] = np.inf
@@ -190,13 +187,10 @@ def _departures(fit: "GeneralizedFit", level: float) -> Array:
 
 def refined(fit: "GeneralizedFit", wald: Table, level: float, interval: str | None) -> Table:
     """Wald's table, with the rows redone that the likelihood should give."""
-    if interval == "profile" and fit.covariance.meat_root is not None:
-        raise HookeError(
-            "A profile trusts the family's variance, which robust and cluster errors do not. "
-            'Use interval="wald", or fit with se="classical".'
-        )
+    if interval == "profile":
+        require_model_errors(fit)
     wanted = fit.profiled if interval is None else _possible(fit) & (interval == "profile")
-    table = profile_columns(wald, _profiles(fit, wanted), level)
+    table = profile_columns(wald, of_terms(fit, wanted), level)
     if fit.separation is not None:
         limits = fit.separation.limits
         free = np.isnan(limits)

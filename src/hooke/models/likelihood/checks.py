@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hooke import text
+from hooke.errors import HookeError
 from hooke.formula.design import Rows
 from hooke.inference.estimate import f_test_p
 from hooke.inference.recipe import literal
@@ -49,7 +50,10 @@ def findings(fit: "LikelihoodFit") -> list[Finding]:
     if not fit.has_distribution or fit.tally.n < 10:
         return []
     with np.errstate(all="ignore"):
-        cuts = np.unique(fit.quantile(np.arange(1, _CELLS) / _CELLS))
+        try:
+            cuts = np.unique(fit.quantile(np.arange(1, _CELLS) / _CELLS))
+        except HookeError:  # the tail is too long to cut up
+            return []
         survival = fit.distribution.sf(cuts)
         usable = (np.diff(survival, prepend=1.0) < 0) & (survival > 0)
         if usable.sum() < 2:

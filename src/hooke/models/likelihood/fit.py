@@ -1,7 +1,7 @@
 """A maximum-likelihood fit."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -15,7 +15,7 @@ from hooke.formula.design import Rows
 from hooke.inference.derive import Derived
 from hooke.inference.estimate import TABLE_COLUMNS, Estimate, estimates_grid
 from hooke.inference.parametric import ParametricFit
-from hooke.inference.profile import Profile
+from hooke.inference.profile import Profile, carried_over, require_model_errors
 from hooke.inference.result import Finding
 from hooke.inference.sandwich import Covariance, Local, clustered
 from hooke.lazy import lazy, saved
@@ -144,6 +144,9 @@ class LikelihoodFit(ParametricFit):
         return self.distribution.cdf(x)
 
     def quantile(self, p: Any) -> Any:
+        from hooke.models.likelihood.from_scipy import require_reachable
+
+        require_reachable(self.distribution, p)
         return self.distribution.ppf(p)
 
     def simulate(self, n: int | None = None, *, seed: int = 0) -> Array:
@@ -221,6 +224,10 @@ class LikelihoodFit(ParametricFit):
         room = [min(v - p.low, p.high - v) for p, v in zip(self._estimated, self.coef, strict=True)]
         return "profile" if np.any(self.se > 0.02 * np.array(room)) else "wald"
 
+    def profiles(self, wanted: Mask) -> Iterable[Profile | None]:
+        """Each term's profile, or None where it has none or is not wanted."""
+        return (self._profile(term) if asked else None for term, asked in enumerate(wanted))
+
     def estimates(self, level: float, interval: str | None) -> Table:
         wald = super().estimates(level, interval)
         table = {name: np.array(wald[name], dtype=np.float64) for name in TABLE_COLUMNS[1:]}
@@ -229,8 +236,8 @@ class LikelihoodFit(ParametricFit):
         tested = np.array([own and p.low < 0 < p.high for p in self._estimated], dtype=bool)
         table["statistic"][~tested] = table["p_value"][~tested] = np.nan
         profiled = (interval or self.interval_method) == "profile"
-        if profiled and self.covariance.method != "classical":
-            raise HookeError('A profile rests on the model being right. Use se="classical" for it.')
+        if profiled:
+            require_model_errors(self)
         for term in np.flatnonzero(self._at_data | profiled).tolist():
             profile, own_level = self._profile(term), level
             if self._at_data[term]:
@@ -247,28 +254,17 @@ class LikelihoodFit(ParametricFit):
 
         A monotone function of one parameter carries its interval over; others use the delta method.
         """
-        derived, level = Derived.parse(expression, self.terms), self.level_or_own(level)
-        used = list(derived.used.values())
+        fixed = {word: value for word, value in self.parameters.items() if word not in self.terms}
+        derived, level = Derived.parse(expression, self.terms, fixed), self.level_or_own(level)
         known = self.attached is not None or level == self.recipe.level
-        if len(used) == 1 and known:
-            own = Estimate.from_row(self.columns(level), used[0], level)
-            points = np.tile(self.coef, (65, 1))
-            with np.errstate(all="ignore"):
-                points[:, used[0]] = np.linspace(own.low, min(own.high, 1e300), 65)
-                points[-1, used[0]] = own.high
-                path = derived.at(points)
-                steps = np.diff(path)
-            if ((steps >= 0).all() or (steps <= 0).all()) and path[0] != path[-1]:
-                se = math.nan if math.isnan(own.se) else super().derive(expression).se
-                value, (low, high) = float(derived.at(self.coef)), sorted(map(float, path[::64]))
-                method = f"Interval carried over from that of {own.name}."
-                return Estimate(expression, value, se, low, high, level=level, method=method)
-        if edges := [self.terms[term] for term in used if self.on_bound[term]]:
+        if known and (carried := carried_over(self, derived, expression, level)):
+            return carried
+        if edges := [word for word, term in derived.used.items() if self.on_bound[term]]:
             raise HookeError(
                 f"{listing(edges)} lies on a bound, where the delta method fails. "
                 "Derive from one parameter at a time."
             )
-        return super().derive(expression, level=level)
+        return self.combination(expression, *derived.linearized(self.coef), level)
 
     def test_nested(
         self, smaller: Sequence["LikelihoodFit"], source: Source

@@ -18,6 +18,7 @@ PREFIX = "scipy."
 _START_ROWS = 200
 _SHAPES = (-3.0, -0.5, -0.1, 0.1, 0.3, 0.6, 1.1, 2.0, 4.0, 10.0, 40.0)
 _MOST_SHAPES = 120
+_MOST_SUMMED = 10_000
 
 
 def is_scipy_family(model: object) -> bool:
@@ -28,6 +29,20 @@ def scipy_named(name: str) -> Any:
     """The distribution in scipy.stats of this name, or None."""
     found = getattr(stats, name.removeprefix(PREFIX).removeprefix("stats."), None)
     return found if is_scipy_family(found) else None
+
+
+def require_reachable(distribution: Any, p: Any) -> None:
+    """With no formula for a quantile, SciPy adds up every value below it, all in memory at once."""
+    model = distribution.dist
+    if isinstance(model, stats.rv_discrete) and type(model)._ppf is stats.rv_discrete._ppf:
+        first = max(distribution.support()[0], -_MOST_SUMMED)
+        shares = np.asarray(p)
+        below = distribution.pmf(first + np.arange(2 * _MOST_SUMMED)).sum()
+        if np.any((shares > below) & (shares < 1)):
+            raise HookeError(
+                f"The fitted {model.name} distribution has too long a tail to find that quantile. "
+                f"Ask for one below {below:.3g}."
+            )
 
 
 def scipy_family(model: Any, asked: Sequence[str], fixed: Sequence[str]) -> Family:
@@ -45,6 +60,8 @@ def scipy_family(model: Any, asked: Sequence[str], fixed: Sequence[str]) -> Fami
         held = {}  # with no shape either, there would be nothing to estimate
     if "loc" in asked and not discrete:
         held = {}
+    if model.name == "vonmises":  # on the circle, no other scale gives a density
+        held = {"scale": 1.0}
     held = {name: value for name, value in held.items() if discrete or name not in asked}
 
     def start(seen: Observations, fixed: Mapping[str, float]) -> Sequence[float]:

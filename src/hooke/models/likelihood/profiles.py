@@ -1,29 +1,28 @@
 """Each parameter's profile, and its interval."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import special
 
-from hooke.inference.profile import Profile
+from hooke.inference.profile import Profile, Refit, Trace
 from hooke.models.likelihood.maximize import Optimum, Unbounded, maximize
 from hooke.models.likelihood.surface import Section, Surface
 from hooke.numeric.arrays import Array, Mask
+
+_HIGHER = 1.0  # twice a gain in log-likelihood that no rounding explains
 
 
 def profile_of(surface: Surface, free: Mask, best: Optimum, place: int, se: float) -> Profile:
     parameter, estimate = surface.parameters[place], float(best.theta[place])
     others = free & (np.arange(len(free)) != place)
-    solved = [best]
-    spikes: list[float] = []  # values at which, and beyond which, the likelihood is unbounded
 
-    def rise(value: float) -> float:
-        if any((value <= spike if spike < estimate else value >= spike) for spike in spikes):
-            return 0.0
+    def refit(value: float, earlier: Sequence[Refit[Optimum]]) -> Refit[Optimum] | None:
         if not parameter.allows(value):
-            return math.inf
+            return None
+        near = earlier[0].solution
         with np.errstate(all="ignore"):
-            near = min(reversed(solved), key=lambda found: abs(found.theta[place] - value))
             starts = np.array(
                 [near.theta, best.theta, _along_ridge(surface, best, near, place, value)]
             )
@@ -32,12 +31,12 @@ def profile_of(surface: Surface, free: Mask, best: Optimum, place: int, se: floa
         try:
             found = maximize(surface, start, others, near)
         except Unbounded:
-            spikes.append(value)
-            return 0.0
-        if found.value > -math.inf:
-            solved.append(found)
-        return 2 * (best.value - found.value)
+            return Refit(value, 0.0, near, final=True)
+        rise = 2 * (best.value - found.value)
+        # A spike that stands above this local maximum rules nothing out.
+        return Refit(value, rise, found, final=found.frame is None and rise < -_HIGHER)
 
+    rise = Trace(refit, estimate, best)
     anchor = 30.0 * max(1.0, *np.abs(best.theta[np.isfinite(best.theta)][:1]))
     if math.isinf(estimate):  # t's df and the negative binomial's size: 1 / them is regular
         return Profile(rise, estimate, anchor, parameter.bounds, anchor=anchor)

@@ -6,9 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from hooke.hypothesis.interval import Bounds
-from hooke.inference.significance import tail_shares
-
 TIE = 1e-7  # log-probabilities this close are equal, as in R
 
 
@@ -59,9 +56,3 @@ def binomial_p_value(k: Any, n: Any, p: float, alternative: str) -> Any:
     )
     below, above = np.where(low_side, k, edge - 1), np.where(low_side, edge, k)
     return np.minimum(at_most(below, n, p) + at_least(above, n, p), 1.0)
-
-
-def clopper_pearson(k: float, n: float, level: float, alternative: str = "two-sided") -> Bounds:
-    below, above = tail_shares(level, alternative)
-    low = float(special.betaincinv(k, n - k + 1, below)) if k > 0 else 0.0
-    return low, float(special.betainccinv(k + 1, n - k, above)) if k < n else 1.0

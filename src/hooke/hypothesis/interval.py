@@ -15,7 +15,6 @@ from hooke.inference.estimate import Estimate
 from hooke.inference.significance import coverage_sentence
 
 T = TypeVar("T")
-Bounds = tuple[float, float]
 Ranged = tuple[float, float, float]  # a value, and the two ends of its interval
 
 

@@ -15,7 +15,7 @@ from hooke.hypothesis.means import group_grid, welch
 from hooke.hypothesis.moments import Groups, Moments, no_variation, read_moments
 from hooke.hypothesis.pairwise import GroupsTest, Pairs, each_pair
 from hooke.hypothesis.studentized import range_p_values, range_quantiles
-from hooke.inference.estimate import Estimate
+from hooke.inference.estimate import TABLE_COLUMNS, Estimate
 from hooke.inference.origin import remembered
 from hooke.inference.samples import check_two_groups, or_data, several
 from hooke.numeric.arrays import Array
@@ -104,11 +104,10 @@ def _compared(
     gap, se, df = np.array([contrast(groups.moments[i], groups.moments[j]) for i, j in pairs]).T
     k, unit = len(groups.names), se / math.sqrt(2)
     margin, p = range_quantiles(level, k, df) * unit, range_p_values(np.abs(gap) / unit, k, df)
-    rows = np.column_stack([gap, se, gap - margin, gap + margin, p, gap / se]).tolist()
-    return [
-        Estimate(f"{groups.names[i]} - {groups.names[j]}", *(*row, level))
-        for (i, j), row in zip(pairs, rows, strict=True)
-    ]
+    names = [f"{groups.names[i]} - {groups.names[j]}" for i, j in pairs]
+    columns = names, gap, se, gap / se, p, gap - margin, gap + margin
+    table = dict(zip(TABLE_COLUMNS, columns, strict=True))
+    return [Estimate.from_row(table, row, level) for row in range(len(pairs))]
 
 
 def _widest(

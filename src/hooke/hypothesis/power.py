@@ -9,6 +9,7 @@ import numpy as np
 
 from hooke import text
 from hooke.data.inputs import Table
+from hooke.data.progress import progress_bar, progress_option
 from hooke.errors import DataError, HookeError, check_choice, check_count, check_fraction
 from hooke.hypothesis.adjust import p_value_of
 from hooke.hypothesis.binomial import first_true
@@ -39,26 +40,30 @@ class Simulation:
     alternative: str
     runs: int
     seed: int
+    progress: bool | None
     least_n: int = 2
     effect_range = (-math.inf, math.inf)
 
     def __call__(self, n: float, effect: float) -> float:
         rejected = refused = 0
-        for key in resample_keys(self.seed, "power", self.runs):
-            try:
-                outcome = self.experiment(random.generator(key), int(n), effect)
-            except DataError:  # a study that cannot be tested, such as all zeros, finds nothing
-                if (refused := refused + 1) == self.runs:
-                    raise
-                continue
-            p_value = p_value_of(outcome)
-            if not (isinstance(p_value, float | np.floating) and 0 <= p_value <= 1):
-                raise HookeError(
-                    f"The experiment must return a test's result or a p-value. At n = {n:,} it "
-                    f"returned {p_value!r:.60}."
-                )
-            rejected += bool(p_value <= self.alpha)
+        with progress_option(self.progress), progress_bar("Simulating", self.runs) as advance:
+            for key in resample_keys(self.seed, "power", self.runs):
+                advance(1)
+                try:
+                    rejected += self._rejects(random.generator(key), int(n), effect)
+                except DataError:  # a study that cannot be tested, such as all zeros, finds nothing
+                    if (refused := refused + 1) == self.runs:
+                        raise
         return rejected / self.runs
+
+    def _rejects(self, rng: np.random.Generator, n: int, effect: float) -> bool:
+        p_value = p_value_of(self.experiment(rng, n, effect))
+        if not (isinstance(p_value, float | np.floating) and 0 <= p_value <= 1):
+            raise HookeError(
+                f"The experiment must return a test's result or a p-value. At n = {n:,} it "
+                f"returned {p_value!r:.60}."
+            )
+        return bool(p_value <= self.alpha)
 
 
 @dataclass(frozen=True, repr=False)
@@ -171,6 +176,7 @@ def power(
     p: float | None = None,
     runs: int = 2_000,
     seed: int = 0,
+    progress: bool | None = None,
 ) -> Power:
     """Give two of `effect`, `n` (in each group) and `power`, and get the third.
 
@@ -190,7 +196,8 @@ def power(
             raise HookeError("The experiment must take three arguments: (rng, n, effect).")
         if (groups, paired, ratio, sigma, p) != (None, False, 1, 1, None):
             raise HookeError("A simulated experiment sets its own groups, sigma and p. Omit them.")
-        model = Simulation(test, alpha, alternative, check_count("runs", runs, 20, 10**7), seed)
+        runs = check_count("runs", runs, 20, 10**7)
+        model = Simulation(test, alpha, alternative, runs, seed, progress)
     else:
         model = _plan(test, alpha, alternative, groups, paired, ratio, sigma, p)
     if n is not None:

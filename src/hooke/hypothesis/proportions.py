@@ -23,7 +23,12 @@ from hooke.hypothesis.interval import (
 from hooke.inference.estimate import Estimate
 from hooke.inference.origin import remembered
 from hooke.inference.samples import or_data
-from hooke.inference.significance import NullDistribution, TestResult, check_alternative
+from hooke.inference.significance import (
+    NullDistribution,
+    TestResult,
+    check_alternative,
+    clopper_pearson,
+)
 from hooke.numeric.arrays import Array
 from hooke.numeric.roots import crossing
 
@@ -61,7 +66,7 @@ def proportion(
 def _one(counts: Counts, exact: bool, level: float, alternative: str) -> Estimate:
     k, n = float(counts.cells[0, 0]), float(counts.cells.sum())
     if exact:
-        bounds = binomial.clopper_pearson(k, n, level, alternative)
+        bounds = clopper_pearson(k, n, level, alternative)
     else:
         z = t_multiples(level, math.inf)[0]
         far = k + z * z / 2 + z * math.sqrt(k * (n - k) / n + z * z / 4)

@@ -31,7 +31,7 @@ def _pieces(groups: int) -> Array:
     nodes = chebyshev.chebpts1(_DEGREE + 1)
     widths = np.arange(0, _WIDEST, _PIECE) + (nodes[:, None] + 1) * (_PIECE / 2)
     logs = np.log(_range_tail(widths.ravel(), groups)).reshape(widths.shape)
-    return np.linalg.solve(np.vander(nodes), logs)
+    return np.linalg.solve(np.vander(nodes), logs).astype(np.float64)
 
 
 def _interpolated_tail(widths: Array, groups: int) -> Array:
@@ -56,7 +56,8 @@ def _scales(groups: int, df: Array) -> tuple[Array, Array]:
 def range_p_values(q: Array, groups: int, df: Array) -> Array:
     """The upper tail: the range's, averaged over the error in s."""
     scales, weights = _scales(groups, df)
-    return np.minimum(np.vecdot(weights, _interpolated_tail(q[:, None] * scales, groups)), 1.0)
+    p: Array = np.vecdot(weights, _interpolated_tail(q[:, None] * scales, groups))
+    return np.minimum(p, 1.0)
 
 
 def range_quantiles(level: float, groups: int, df: Array) -> Array:

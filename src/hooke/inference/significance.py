@@ -39,6 +39,17 @@ def tail_shares(level: float, alternative: str) -> tuple[float, float]:
     return (0.0, miss) if alternative == "less" else (miss, 0.0)
 
 
+def clopper_pearson(
+    k: float, n: float, level: float, alternative: str = "two-sided"
+) -> tuple[float, float]:
+    """The exact interval for a proportion, which holds for rare events too."""
+    from scipy import special
+
+    below, above = tail_shares(level, alternative)
+    low = float(special.betaincinv(k, n - k + 1, below)) if k > 0 else 0.0
+    return low, float(special.betainccinv(k + 1, n - k, above)) if k < n else 1.0
+
+
 def coverage_sentence(level: float) -> str:
     share = text.percent(level)
     return (

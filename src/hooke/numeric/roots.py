@@ -19,13 +19,13 @@ def crossing(
     It is sought outwards from `start`, in steps that double.
     """
     near, at_near = start, rising(start)
-    step = math.copysign(step, -at_near)
+    close, step = tolerance * abs(step), math.copysign(step, -at_near)
     for _ in range(doublings):
         if at_near == 0:
             return near
         at_far = rising(far := near + step)
         if (at_far < 0) != (at_near < 0):
-            return _between(rising, near, at_near, far, at_far, tolerance * abs(step))
+            return _between(rising, near, at_near, far, at_far, close)
         near, at_near, step = far, at_far, 2 * step
     return math.copysign(math.inf, step)
 

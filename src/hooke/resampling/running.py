@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from hooke.errors import DataError
 from hooke.inference.estimate import critical_value
+from hooke.inference.significance import clopper_pearson
 from hooke.numeric.arrays import Array
 
 TAIL = 1_000  # of the farthest values are kept
@@ -83,10 +83,7 @@ class Gauge:
         mean, probability = self.centre + total / n, self.is_probability(sums)
         se, df = math.sqrt(max(sums.squares - total * (total / n), 0.0) / (n - 1) / n), n - 1
         if probability and (self.streams == 1 or total in (0, n)):
-            tail = (1 - level) / 2  # Clopper and Pearson's, which holds for rare events too
-            low = special.betaincinv(total, n - total + 1, tail) if total else 0.0
-            high = special.betainccinv(total + 1, n - total, tail) if total < n else 1.0
-            return mean, se, float(low), float(high)
+            return mean, se, *clopper_pearson(total, n, level)
         if self.streams > 1:
             df = self.streams - 1
             se = float(np.std(sums.totals, ddof=1)) * math.sqrt(self.streams) / n

@@ -1,7 +1,15 @@
 """Generated data that several jobs use."""
 
+import tempfile
+from functools import cache
+
 import numpy as np
 import polars as pl
+
+
+@cache
+def scratch():
+    return tempfile.TemporaryDirectory()
 
 
 def regression_frame(rows, columns, levels=0, seed=0):

@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from functools import cache
 from pathlib import Path
@@ -15,6 +14,7 @@ import polars as pl
 
 import hooke as hk
 from benchmarks.harness import Race, SelfTimed, Skip, job
+from benchmarks.samples import scratch
 
 PREDICTORS = [f"x{j}" for j in range(10)]
 FORMULA = f"y ~ {' + '.join(PREDICTORS)}"
@@ -25,11 +25,6 @@ import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
-
-
-@cache
-def scratch():
-    return tempfile.TemporaryDirectory()
 
 
 def pieces(rows):

@@ -12,7 +12,7 @@ import polars as pl
 
 import hooke as hk
 from benchmarks.harness import Race, job
-from benchmarks.jobs.tables import scratch
+from benchmarks.samples import scratch
 
 CONTINENTAL = {"separator": ";", "decimal_comma": True}
 
@@ -86,9 +86,10 @@ def excel():
 
 
 def statsmodels_slope(formula, frame):
+    """A peer that calls `frame` for its data."""
     import statsmodels.formula.api as smf
 
-    return smf.ols(formula, frame).fit().params["x"]
+    return lambda: smf.ols(formula, frame()).fit().params["x"]
 
 
 def slope(formula, data):
@@ -99,7 +100,7 @@ def from_csv(name, rows):
     @job(f"lm from CSV, {name} rows with labels")
     def race():
         path, formula = saved(mixed(rows)), "y ~ x + k + site"
-        peers = {"pandas + statsmodels": lambda: statsmodels_slope(formula, pd.read_csv(path))}
+        peers = {"pandas + statsmodels": statsmodels_slope(formula, lambda: pd.read_csv(path))}
         return Race(lambda: slope(formula, path), peers)
 
 
@@ -130,7 +131,7 @@ def formula_job(name, formula, rows):
     @job(f"formula: {name}")
     def race():
         frame = mixed(rows).drop("day").to_pandas()
-        peers = {"statsmodels": lambda: statsmodels_slope(formula, frame)}
+        peers = {"statsmodels": statsmodels_slope(formula, lambda: frame)}
         return Race(lambda: slope(formula, frame), peers)
 
 
@@ -153,6 +154,9 @@ def grouped_job(name, rows, groups, **options):
             return table.filter(term="x")["std_error"]
 
         def theirs():
+            if options:  # its robust errors fail inside a group_by
+                parts = frame.partition_by("g")
+                return [part.select(report).to_series().struct.unnest()[0, 2] for part in parts]
             fits = frame.group_by("g").agg(report.first().alias("fit")).sort("g")
             return fits.unnest("fit")[:, 3]
 

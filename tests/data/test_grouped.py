@@ -42,6 +42,7 @@ def same(left, right):
         ("y ~ x + z", {"se": "classical", "level": 0.9}),
         ("y ~ 0 + x", {}),
         ("y ~ 1", {}),
+        *(("y ~ x + h", {"se": f"hc{kind}", "weights": "w"}) for kind in range(4)),
         ("y ~ log(x) * h + offset(z)", {"weights": "w"}),
         ("y ~ x", {"sigma": "w"}),
         ("y ~ x", {"freq": "w", "se": "classical"}),

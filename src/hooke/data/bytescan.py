@@ -1,4 +1,4 @@
-"""Counting marks in text with a bit for each byte, quickly and without the interpreter's lock."""
+"""Scans of text as arrays, which are quick and leave the interpreter's lock free."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ Bits = NDArray[np.uint64]
 
 
 def _bits(text: bytes, character: str) -> Bits:
+    """A bit for each byte, set where it is `character`."""
     data = np.frombuffer(text, np.uint8)
     bits = np.zeros(len(data) // 64 * 8 + 8, np.uint8)
     for at in range(0, len(data), _CACHED_BYTES):
@@ -32,6 +33,15 @@ def with_plain_line_ends(text: bytes) -> bytes:
     if (_bits(text, "\r") & ~_before(_bits(text, "\n"))).any():
         return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return text.replace(b"\r", b"")  # several times as fast
+
+
+def with_single_spaces(text: bytes) -> bytes:
+    """One space for each run of blanks, and none at either end of a line."""
+    data = np.frombuffer(text.replace(b"\t", b" "), np.uint8)
+    blank, line_end = data == ord(" "), data == ord("\n")
+    data = data.compress(~(blank & np.append(True, (blank | line_end)[:-1])))
+    trailing = (data == ord(" ")) & np.append(data[1:] == ord("\n"), True)
+    return (data.compress(~trailing) if trailing.any() else data).tobytes()
 
 
 def _inside(quotes: Bits) -> Bits:

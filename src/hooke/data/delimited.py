@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from hooke.data.bytescan import count_byte, is_regular
+from hooke.data.bytescan import count_byte, is_regular, with_single_spaces
 from hooke.data.chunks import Chunk, chunks, is_gzip
 from hooke.data.dialect import Row
 from hooke.data.header import could_sum_up, is_footnote, is_summary
@@ -61,8 +61,7 @@ def _with_polars(
     if separator == " ":
         if quoted:
             return None
-        if b"\t" in text or b"  " in text or b" \n" in text or b"\n " in text or text[:1] == b" ":
-            text = b"\n".join([b" ".join(line.split()) for line in text.split(b"\n")])
+        text = with_single_spaces(text)
     frame = _parsed(text, separator, quoted, width, dict(zip(wanted, kinds, strict=True)))
     if frame is None:
         return None

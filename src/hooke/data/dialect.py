@@ -70,7 +70,7 @@ def sniff_separator(lines: Sequence[str]) -> str:
     if told := re.fullmatch(r'"?sep=(.)"?', lines[0]):
         return told[1] if told[1].isascii() else ","
     bare = _bare(lines)
-    marks = [marked for line in bare if (marked := re.sub(f"[^{_SEPARATORS}]", "", line))]
+    marks = [marked for line in bare if (marked := re.sub(f"[^{_SEPARATORS}]+", "", line))]
     if not marks or len(marks) < min(len(bare) / 2, 3):
         return "\t" if _is_one_column_of_text(bare) else " "
     typical = Counter(reversed(marks)).most_common(1)[0][0]

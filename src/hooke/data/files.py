@@ -20,7 +20,7 @@ from hooke.data.delimited import Delimited
 from hooke.data.options import ReadOptions, read_options
 from hooke.data.source import Source
 from hooke.data.stream import StreamSource
-from hooke.data.survey import Verdict
+from hooke.data.survey import Verdict, is_text
 from hooke.data.tables import Parquet, Stored, joined, reading
 from hooke.data.words import MICROSECONDS_A_DAY, MISSING
 from hooke.errors import DataError, nearest
@@ -75,10 +75,11 @@ def _tidied(parts: list[pl.Series], verdict: Verdict) -> pl.Series:
         text = text.str.strip_chars()
         text = text.set(text.str.to_lowercase().is_in(MISSING), None)
         return text if text.count() else text.cast(pl.Float64)
-    column = pl.concat(list(ordered_map(partial(spelling.convert, reading=verdict.reading), parts)))
+    convert = partial(spelling.convert, reading=verdict.reading)
+    column = joined(list((ordered_map if any(map(is_text, parts)) else map)(convert, parts)))
     if verdict.is_date and (column.to_physical() % int(MICROSECONDS_A_DAY) == 0).all():
         return column.dt.date()
-    return column.fill_nan(None) if column.dtype.is_float() else column
+    return column.fill_nan(None) if column.dtype.is_float() and math.isnan(column.sum()) else column
 
 
 def matching_files(path: str | os.PathLike[str]) -> list[str]:

@@ -45,11 +45,13 @@ def numeric_columns(rows: Sequence[Row]) -> list[int]:
     """The columns that hold mostly numbers or dates, judged by the later rows."""
     later = rows[len(rows) // 2 :][-40:]
     columns = zip_longest(*(row.cells for row in later), fillvalue="")
-    return [
-        at
-        for at, cells in enumerate(columns)
-        if sum(map(looks_numeric, cells)) >= max(sum(map(_is_word, cells)), 1)
-    ]
+    return [at for at, cells in enumerate(columns) if _mostly_numbers(cells)]
+
+
+def _mostly_numbers(cells: Sequence[str]) -> bool:
+    filled = [cell for cell in cells if cell.casefold() not in MISSING_NUMBER]
+    half = (len(filled) + 1) // 2
+    return 0 < half == len(list(islice(filter(looks_numeric, filled), half)))
 
 
 def find_heading(

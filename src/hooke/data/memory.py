@@ -58,6 +58,14 @@ class MemorySource(Source):
     def gather(self, names: Sequence[str], purpose: str = "This method") -> Block:
         return self._block(names, slice(None))
 
+    def remarks(self, names: Sequence[str]) -> list[str]:
+        """A column in several chunks must be copied, so a first look takes only one such."""
+        names = [name for name in dict.fromkeys(names) if self.has(name)]
+        spared = [name for name in names if isinstance(self._column(name)[0], Chunked)][1:]
+        if spared and not super().remarks([name for name in names if name not in spared]):
+            return []
+        return super().remarks(names)
+
     def fewest_labels(self, name: str) -> int:
         if self.n_rows < 10 * OPENING_ROWS or name in self._converted:
             return 0

@@ -1,7 +1,7 @@
 """Signs that a table holds something other than what a fit takes it for."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -12,23 +12,21 @@ from hooke.errors import listing
 _FEWEST_ROWS = 5  # among fewer, a row is too often the sum of the others by chance
 
 
-def oddities(columns: Mapping[str, Column]) -> list[str]:
+def oddities(columns: Iterable[tuple[str, Column]]) -> list[str]:
     remarks = []
-    numbers = []
-    for name, column in columns.items():
+    suspects: list[int] | None = None
+    for name, column in columns:
         if not isinstance(column, Labels):
-            numbers.append(column)
+            if suspects is None:
+                suspects = [0, len(column) - 1] if len(column) >= _FEWEST_ROWS else []
+            suspects = suspects and _summing_the_others(column, suspects)
         elif len(column.levels) <= KEPT_LEVELS and near_duplicates(name, column.levels):
             used = np.unique(column.codes[column.codes >= 0])
             remarks += near_duplicates(name, [column.levels[code] for code in used])
-    n = len(numbers[0]) if numbers else 0
-    suspects = [0, n - 1] if n >= _FEWEST_ROWS else []
-    for column in numbers:
-        suspects = suspects and _summing_the_others(column, suspects)
     return remarks + [
         f"Row {row + 1:,} equals the sum of all the other rows. If it is a row of totals, "
         "remove it: it counts as data here."
-        for row in suspects
+        for row in suspects or ()
     ]
 
 

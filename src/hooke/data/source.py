@@ -67,7 +67,7 @@ class Source(ABC):
     def remarks(self, names: Sequence[str]) -> list[str]:
         """What a summary of a fit to these columns should say about the data."""
         names = [name for name in dict.fromkeys(names) if self.has(name)]
-        columns = self.gather(names).columns if self.in_memory(names) else {}
+        columns = self.gather(names).columns.items() if self.in_memory(names) else ()
         return [*self.notes, *oddities(columns)]
 
     def fewest_labels(self, name: str) -> int:

@@ -52,7 +52,8 @@ READINGS = frozenset(_PATTERNS)
 _FLOAT = frozenset(["point", "point, grouped"])
 NUMBERS = _FLOAT | {"integer", "comma", "comma, grouped"}
 DATES = frozenset(["iso", "dmy", "mdy", "ymd"])
-_ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dt%H:%M:%S%.f")  # the quick way
+# The quick way, by what follows the day.
+_ISO_FORMATS = {"": "%Y-%m-%d", " ": "%Y-%m-%d %H:%M:%S%.f", "t": "%Y-%m-%dt%H:%M:%S%.f"}
 _ABSENT = sorted(MISSING_NUMBER)
 _PROBED_ROWS = 5_000
 
@@ -104,8 +105,8 @@ def plain_kind(cells: Sequence[str], style: Style) -> str:
 
 
 def _words(series: pl.Series) -> pl.Series:
-    words = series.str.strip_chars().str.to_lowercase()
-    return words.set(words.is_in(_ABSENT), None)
+    words = pl.first().str.strip_chars().str.to_lowercase()
+    return series.to_frame().select(pl.when(~words.is_in(_ABSENT)).then(words)).to_series()
 
 
 def _repeats(series: pl.Series) -> bool:
@@ -120,7 +121,7 @@ def readings(series: pl.Series, style: Style) -> frozenset[str]:
     if series.dtype != pl.String:
         own = NUMBERS - _FLOAT - {"integer"} if style.decimal == "," else _FLOAT
         return NUMBERS if series.dtype.is_integer() else own
-    possible = could_be(series.head(50).drop_nulls().to_list())
+    possible = could_be([cell for cell in series.head(50).to_list() if cell])
     if not possible:
         return possible
     words = _words(series.unique() if _repeats(series) else series).drop_nulls()
@@ -191,7 +192,11 @@ def _date_order(name: str, possible: frozenset[str], example: str, style: Style)
 
 def convert(series: pl.Series, reading: str) -> pl.Series:
     if series.dtype != pl.String and reading in NUMBERS:
-        return series if reading == "integer" else series.cast(pl.Float64)
+        return (
+            series
+            if reading == "integer" or series.dtype == pl.Float64
+            else series.cast(pl.Float64)
+        )
     series = series.cast(pl.String)
     if not _repeats(series):
         return _from_words(_words(series), reading)
@@ -215,11 +220,11 @@ def _from_words(words: pl.Series, reading: str) -> pl.Series:
 
 def _moments(words: pl.Series, order: str) -> pl.Series:
     """Dates and times in UTC; null where there is no such day."""
-    for spelling in _ISO_FORMATS if order == "iso" else ():
-        if words.head(10).str.to_datetime(spelling, strict=False).count() == words.head(10).count():
-            moments = words.str.to_datetime(spelling, time_unit="us", strict=False)
-            if moments.null_count() == words.null_count():
-                return moments
+    first = words.drop_nulls().first() if order == "iso" else None
+    if isinstance(first, str) and (spelling := _ISO_FORMATS.get(first[10:11])):
+        moments = words.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+        if moments.null_count() == words.null_count():
+            return moments
     parts = words.str.extract_groups(f"^{_PATTERNS[order]}$").struct.unnest()
     year, hour, minute, east, east_minute = (
         pl.col(part).cast(pl.Int64) for part in ("year", "hour", "minute", "east", "east_minute")

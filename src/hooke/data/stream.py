@@ -298,7 +298,7 @@ class StreamSource(Source):
         """On the file, and on whichever columns have been read."""
         streamed = (name for name in self._verdicts if name not in self._kept)
         alike = [r for name in streamed for r in near_duplicates(name, self._verdicts[name].levels)]
-        return [*self.notes, *oddities(self._kept), *alike]
+        return [*self.notes, *oddities(self._kept.items()), *alike]
 
     def remarks(self, names: Sequence[str]) -> list[str]:
         names = [name for name in dict.fromkeys(names) if self.has(name)]

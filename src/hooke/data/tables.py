@@ -87,6 +87,8 @@ def reading(label: str) -> Iterator[None]:
 
 def joined(parts: Sequence[pl.Series]) -> pl.Series:
     """One after another, without a copy unless their types differ."""
+    if len(parts) == 1:
+        return parts[0]
     if all(part.dtype == parts[0].dtype for part in parts):
         return pl.concat(parts, rechunk=False)
     return pl.concat([part.to_frame("") for part in parts], how="vertical_relaxed").to_series()

@@ -20,6 +20,7 @@ from hooke.numeric.threads import ordered_map
 
 _WIDEST = 20  # terms
 _LONGEST = 5_000  # rows; a longer group repays the cost of a fit of its own
+_WHITE_POWERS = {"hc0": 0, "hc1": 0, "hc2": 1, "hc3": 2}
 
 
 class Solved(NamedTuple):
@@ -36,7 +37,8 @@ def shared_design(recipe: Recipe, source: Source) -> Design | None:
     weighting = recipe.weighting
     automatic = recipe.se == "auto" and weighting.freq is None
     plain = recipe.function == "lm" and not (weighting.cluster or weighting.estimated)
-    if not (plain and (automatic or recipe.se == "classical")):
+    white = recipe.se in _WHITE_POWERS and weighting.freq is None and weighting.sigma is None
+    if not (plain and (automatic or white or recipe.se == "classical")):
         return None
     try:
         design, _ = learn_design(recipe.terms(source), source, weighting)
@@ -72,7 +74,8 @@ def _solve(recipe: Recipe, design: Design, batch: Batch) -> Solved | None:
     examine = recipe.se == "auto" and not known
     roots = np.ones(rows.size) if rows.weights is None else np.sqrt(rows.weights)
     found = np.full((len(batch), 2 * p + len(MEASURES)), np.nan)
-    solve_each(rows.xy.toarray(), roots, starts, design.terms.intercept, examine, found)
+    power = _WHITE_POWERS.get(recipe.se, -1)
+    solve_each(rows.xy.toarray(), roots, starts, design.terms.intercept, examine, power, found)
     measures = dict(zip(MEASURES, found[:, 2 * p :].T, strict=True))
     n = np.diff(starts if rows.counts is None else np.append(0, np.cumsum(rows.counts))[starts])
     done = np.isfinite(measures["rss"])
@@ -80,7 +83,10 @@ def _solve(recipe: Recipe, design: Design, batch: Batch) -> Solved | None:
         done &= _is_even(measures, n)
     found, n, rss, tss = found[done], n[done], measures["rss"][done], measures["tss"][done]
     variance = rss / (n - p)
-    errors = np.sqrt(found[:, p : 2 * p] * (1.0 if known else variance[:, None]))
+    scale = (
+        n / (n - p) if recipe.se == "hc1" else np.ones(len(n)) if known or power >= 0 else variance
+    )
+    errors = np.sqrt(found[:, p : 2 * p] * scale[:, None])
     df = np.repeat(np.full(len(n), np.inf) if known else n - p, p)
     terms = np.tile(np.array(design.names, dtype=object), len(n))
     groups = batch.first + np.flatnonzero(done)
@@ -90,7 +96,7 @@ def _solve(recipe: Recipe, design: Design, batch: Batch) -> Solved | None:
         "df_residual": n - p,
         "sigma": np.sqrt(variance),
         "r2": 1 - rss / tss if p > design.terms.intercept else 0 * rss,
-        "se_method": np.full(len(n), "classical", dtype=object),
+        "se_method": np.full(len(n), "classical" if power < 0 else recipe.se, dtype=object),
     }
     table = wald_columns(terms, found[:, :p].ravel(), errors.ravel(), df, recipe.level)
     return Solved(groups, stats, np.repeat(groups, p), table)

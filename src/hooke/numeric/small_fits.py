@@ -89,14 +89,44 @@ def _spread(q: Array, n: int, work: Array, measures: Array) -> bool:
     return True
 
 
+@compiled(reorder=True)
+def _sandwich(q: Array, n: int, inverse: Array, power: int, variances: Array) -> bool:
+    """The diagonal of White's covariance, with squared residuals over (1 - leverage)^power."""
+    p = len(q) - 1
+    for k in range(p):
+        variances[k] = 0.0
+    for i in range(n):
+        leverage = 0.0
+        for j in range(p):
+            leverage += q[j, i] * q[j, i]
+        if leverage > _MOST_LEVERAGE:
+            return False
+        square = q[p, i] * q[p, i]
+        for _ in range(power):
+            square /= 1 - leverage
+        for k in range(p):
+            pull = 0.0
+            for j in range(k, p):
+                pull += inverse[k, j] * q[j, i]
+            variances[k] += pull * pull * square
+    return True
+
+
 @compiled
 def solve_each(
-    xy: Array, roots: Array, starts: Indices, intercept: bool, examine: bool, found: Array
+    xy: Array,
+    roots: Array,
+    starts: Indices,
+    intercept: bool,
+    examine: bool,
+    power: int,
+    found: Array,
 ) -> None:
     """Regress the last row of xy on the others, within each range of columns in `starts`.
 
     `roots` are the square roots of the weights. A row of `found` gets the coefficients, their
     variances for a dispersion of 1, and MEASURES; it is left alone if the problem is not sound.
+    Unless `power` is negative, the variances are `_sandwich`'s.
     """
     p = len(xy) - 1
     longest = 0
@@ -128,4 +158,6 @@ def solve_each(
             for j in range(k, p):
                 row[k] += inverse[k, j] * r[j, p]
                 row[p + k] += inverse[k, j] ** 2
+        if power >= 0 and not _sandwich(q, n, inverse, power, row[p:]):
+            continue
         row[2 * p], row[2 * p + 1] = r[p, p] ** 2, norms[p] ** 2

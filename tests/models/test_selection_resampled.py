@@ -32,3 +32,25 @@ def test_on_hitters_the_methods_tie():
     path = shared("textbook/Hitters.csv")
     for method in (hk.subsets, hk.ridge, hk.lasso):
         assert 330 < hk.cv(method("Salary ~ .", path)).scores["rmse"] < 355
+
+
+def large_counts(n):
+    rng = np.random.default_rng(0)
+    data = dict(zip("abc", rng.normal(size=(3, n)), strict=True))
+    return data | {"y": rng.poisson(np.exp(18 + 2 * data["a"] + 1e-4 * data["b"]))}
+
+
+def test_subsets_of_large_counts_have_the_criterion_of_glm():
+    data = large_counts(100)
+    fit = hk.subsets("y ~ a + b + c", data, family="poisson")
+    assert fit.selected == ["a", "b"]
+    plain = hk.glm("y ~ a + b", data, family="poisson")
+    assert fit.stats["bic"] == pytest.approx(plain.stats["bic"], abs=1e-3)
+
+
+@pytest.mark.parametrize("n", [100, 2_000])
+def test_held_out_errors_of_large_counts_are_those_of_refits(n):
+    data, options = large_counts(n), {"folds": np.arange(n) % 2}
+    tuned = hk.lasso("y ~ .", data, family="poisson", penalty=[1e5, 1e4, 1e3], **options)
+    last = hk.cv(hk.lasso("y ~ .", data, family="poisson", penalty=1e3), **options)
+    assert tuned.candidates.held_out[-1] == pytest.approx(last.scores["deviance"], rel=1e-3)

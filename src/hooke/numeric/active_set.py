@@ -19,13 +19,13 @@ _TOLERANCE = 1e-12
 
 
 @compiled(reorder=True)
-def _subtract(target: Array, factor: float, vector: Array) -> None:
+def subtract(target: Array, factor: float, vector: Array) -> None:
     for i in range(len(target)):
         target[i] -= factor * vector[i]
 
 
 @compiled(reorder=True)
-def _dot(left: Array, right: Array) -> float:
+def inner(left: Array, right: Array) -> float:
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]
@@ -37,7 +37,7 @@ def _forward(upper: Array, vector: Array, size: int) -> None:
     """Solve U'x = vector in place."""
     for i in range(size):
         vector[i] /= upper[i, i]
-        _subtract(vector[i + 1 : size], vector[i], upper[i, i + 1 : size])
+        subtract(vector[i + 1 : size], vector[i], upper[i, i + 1 : size])
 
 
 @compiled
@@ -74,7 +74,7 @@ def _factor(
             for j in range(len(row)):
                 row[j] -= a0 * a[j] + b0 * b[j] + c0 * c[j] + d0 * d[j]
         for k in range(i - i % 4, i):
-            _subtract(row, upper[k, i], upper[k, i:])
+            subtract(row, upper[k, i], upper[k, i:])
         row[0] = max(row[0], 0.0) + least
         inverse = 1 / np.sqrt(row[0])
         for j in range(len(row)):
@@ -126,7 +126,7 @@ def solve_path(
         work[0], work[1], work[2], work[3], work[4], work[5], work[6]
     )  # fmt: skip
     active = np.empty(width, np.intp)
-    size, reference = 0, 0.0
+    size, reference = np.intp(0), 0.0  # a plain 0 would compile each helper once more, for it
     for j in range(width):
         if scales[j] < np.inf and gram[j, j] > 0:
             norms[j] = np.sqrt(gram[j, j])
@@ -148,7 +148,7 @@ def solve_path(
                 for j in range(width):
                     gradient[j] = linear[j]
                 for i in range(size):
-                    _subtract(gradient, coef[active[i]], gram[active[i]])
+                    subtract(gradient, coef[active[i]], gram[active[i]])
             current = True
             tolerance, worst = _TOLERANCE * reference, 0.0
             for i in range(size):
@@ -176,7 +176,7 @@ def solve_path(
                     step[i] = slack[i]
                 _forward(upper, step, size)
                 for i in range(size - 1, -1, -1):
-                    step[i] -= _dot(upper[i, i + 1 : size], step[i + 1 : size])
+                    step[i] -= inner(upper[i, i + 1 : size], step[i + 1 : size])
                     step[i] /= upper[i, i]
                 reach, stop = 1.0, -1
                 for i in range(size):

@@ -8,7 +8,7 @@ the last two solutions, and takes the Hessian of only the columns that are nonze
 import numpy as np
 import scipy.linalg  # noqa: F401 - the loop's BLAS, which must be loaded for the pool to limit it
 
-from hooke.numeric.active_set import penalty_of, solve_path
+from hooke.numeric.active_set import inner, penalty_of, solve_path, subtract
 from hooke.numeric.arrays import Array
 from hooke.numeric.compiled import compiled
 
@@ -24,9 +24,8 @@ def _measure(x: Array, known: Array, logistic: bool, coef: Array, found: Array) 
     for i in range(len(y)):
         eta[i] = known[2, i]
     for j in range(len(coef)):
-        own, column = coef[j], x[j]
-        for i in range(len(y) if own != 0 else 0):
-            eta[i] += own * column[i]
+        if coef[j] != 0:
+            subtract(eta, -coef[j], x[j])
     for i in range(len(y)):
         if logistic:
             odds, above = np.exp(-abs(eta[i])), np.float64(eta[i] > 0)
@@ -50,19 +49,21 @@ def follow_path(
     l1s: Array,
     l2s: Array,
     negligible: float,
+    share: float,
     rounding: float,
     coefs: Array,
 ) -> bool:
     """Fill `coefs` as `solve_path` does, and return whether every minimum was reached.
 
     x: (columns, rows). known: the rows' responses, shares, offsets and the responses' logarithms.
-    negligible, rounding: the fall in the loss that is not worth a step, and the loss's own error.
+    negligible, share, rounding: as in `many_newtons.Goal`.
     """
     width, n = x.shape
-    coef, trial, found = coefs[0].copy(), np.empty(width), np.empty((2, n))
-    among, inside, size = np.empty(width, np.intp), np.zeros(width), 0
-    hessian, scaled = np.empty((0, 0)), np.empty((width, n))
-    loss = np.inf
+    work, found, scaled = np.empty((7, width)), np.empty((2, n)), np.empty((width, n))
+    coef, trial, slope, inside = work[0], work[1], work[2], work[3]
+    among, size, hessian, loss = np.empty(width, np.intp), np.intp(0), scaled, np.inf
+    for j in range(width):
+        coef[j], inside[j] = coefs[0, j], 0.0
     for at in range(len(l1s)):
         l1, l2 = l1s[at], l2s[at]
         for j in range(width):
@@ -80,12 +81,12 @@ def follow_path(
                     trial[j] = (trial[j] + coef[j]) / 2 if taken else coef[j]
             if taken == _MOST_STEPS or not lower < np.inf:
                 return False
-            height, slope = lower, np.dot(x, found[0])
+            height = lower
             for j in range(width):
-                coef[j] = trial[j]
+                coef[j], slope[j] = trial[j], inner(x[j], found[0])
                 fresh |= inside[j] == 0 and abs(slope[j]) > l1 * scales[j]
             if fresh:
-                size = 0
+                size = np.intp(0)
                 for j in range(width):
                     inside[j] = coef[j] != 0 or abs(slope[j]) >= _NEAR * l1 * scales[j]
                     if inside[j]:
@@ -94,17 +95,19 @@ def follow_path(
                         among[size] = j
                         size += 1
                 hessian = np.dot(scaled[:size], scaled[:size].T)
-            own, target, linear = np.empty(size), np.empty((1, size)), np.empty(size)
+            own, linear, step = work[4, :size], work[5, :size], work[6, :size]
+            target = np.empty((1, size))
             for k in range(size):
                 own[k], target[0, k] = scales[among[k]], coef[among[k]]
-            step = np.dot(hessian, target[0])
             for k in range(size):
-                linear[k] = slope[among[k]] + step[k]
+                linear[k] = slope[among[k]] + inner(hessian[k], target[0])
             solve_path(hessian, linear, own, l1s[at : at + 1], l2s[at : at + 1], target)
             for k in range(size):
                 trial[among[k]], step[k] = target[0, k], target[0, k] - coef[among[k]]
-            decrement = np.dot(step, np.dot(hessian, step)) + 2 * penalty_of(step, own, 0.0, l2)
-            if decrement <= negligible:
+            decrement = 2 * penalty_of(step, own, 0.0, l2)
+            for k in range(size):
+                decrement += step[k] * inner(hessian[k], step)
+            if decrement <= max(negligible, share * loss):
                 break
             fresh, last = decrement > _SLOW * last, decrement
         for j in range(width):

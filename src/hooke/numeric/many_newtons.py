@@ -52,6 +52,7 @@ class Goal(NamedTuple):
     l1: float
     l2: float
     negligible: float
+    share: float  # of the loss, which is negligible too
     rounding: float  # of the loss
 
 
@@ -103,7 +104,7 @@ def descend(fold: int, point: Point, goal: Goal) -> Job[tuple[Array, Point]]:
         step = target - point.coef
         expected = np.dot(hessian, step)
         decrement = float(np.dot(step, expected)) + 2 * penalty_of(step, scales, 0.0, l2)
-        if decrement <= goal.negligible:
+        if decrement <= max(goal.negligible, goal.share * point.loss):
             return target, point
         exact, curved = curved, decrement > _SLOW * last
         reached = yield Ask(fold, target, curved)

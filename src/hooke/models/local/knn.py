@@ -97,8 +97,15 @@ class Neighbours:
     def means(self, x: Array, k: int) -> Array:
         """(responses, rows)"""
         points, ks = self.points(x), np.array([k])
-        batches = by_batches(lambda some: self.around.means(points[some], ks)[0], np.arange(len(x)))
-        return np.concatenate(list(batches), axis=1)
+        # Queries that are near each other take the same branches of the tree.
+        cells = (points[:, :3].clip(-3.9, 3.9) * 4 + 16).astype(np.uint16)
+        nearby = np.argsort(
+            cells @ np.array([1, 32, 1024], np.uint16)[: cells.shape[1]], kind="stable"
+        )
+        batches = by_batches(lambda some: self.around.means(points[some], ks)[0], nearby)
+        means = np.empty((len(self.targets), len(x)))
+        means[:, nearby] = np.concatenate(list(batches), axis=1)
+        return means
 
     def own_losses(self, ks: Array) -> tuple[RowLosses, ...]:
         """Training and leave-one-out losses, from one search."""

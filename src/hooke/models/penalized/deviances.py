@@ -23,10 +23,12 @@ from hooke.numeric.threads import ordered_map
 T = TypeVar("T")
 
 LEAST_SQUARES = Family("gaussian", "identity")
+_POISSON = Family("poisson", "log")
 _KEPT_CELLS = 30_000_000  # a design this small is encoded once for its many passes
 _CHUNK_ROWS, _CACHED_CELLS = 4_096, 50_000
-# The fall in deviance, as a share of the null deviance, that is not worth another step.
-_ROUGH, _FINE = 1e-10, 1e-17
+# The fall in deviance that is not worth another step, as shares of the null deviance and of the
+# fit's own. Large counts can be fitted a billion times more closely than by their mean.
+_ROUGH, _FINE = (1e-15, 1e-10), (1e-17, 0.0)
 
 
 class Chunk(NamedTuple):
@@ -57,6 +59,18 @@ class Chunk(NamedTuple):
         step = -(-size // -(-size // most))
         cuts = (slice(start, start + step) for start in range(0, size, step))
         return [Chunk._make(part[cut] for part in self) for cut in cuts]
+
+
+def _deviances_and_scores(family: Family, y: Array, etas: Array) -> tuple[Array, Array]:
+    """Unless counts are large enough to cancel, Poisson's need no logarithm of the means."""
+    if family != _POISSON or y.max(initial=0.0) > 1e4:
+        return family.working(y, etas)[:2]
+    scores = np.subtract(y, means := np.exp(etas), out=means)
+    deviances = np.subtract(np.log(np.where(y > 0, y, 1.0)), etas)
+    deviances *= y
+    deviances -= scores
+    deviances *= 2
+    return deviances, scores
 
 
 class Deviances:
@@ -120,7 +134,7 @@ class Deviances:
             if family.link_name == "logit" and not np.dot(y, 1 - y):
                 training, held_out = logistic_sums(etas, y, weights, parts, folds)
                 return training, x.t_times(etas), held_out, np.array(hessians)
-            deviance, score, _ = family.working(y, etas)
+            deviance, score = _deviances_and_scores(family, y, etas)
             held = folds[:, None] == parts
             held_out = np.dot(np.where(held, deviance, 0.0), weights)
             np.putmask(deviance, held, 0.0)
@@ -168,4 +182,5 @@ def goal_from(null: Point, scales: Array, l1: float, l2: float, rough: bool = Fa
     """`rough` is enough for a fit that only scores held-out rows."""
     assert null.hessian is not None
     rounding = 1e-11 * null.loss + 1e-14 * null.hessian[0, 0] * null.coef[0] ** 2
-    return Goal(scales, l1, l2, (_ROUGH if rough else _FINE) * null.loss, float(rounding))
+    of_null, of_own = _ROUGH if rough else _FINE
+    return Goal(scales, l1, l2, of_null * null.loss, of_own, float(rounding))

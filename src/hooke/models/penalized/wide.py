@@ -94,7 +94,7 @@ class FromRows(Paths):
         x, known = (np.compress(used, values, axis=1) for values in (x, known))
         goal = goal_from(self.null, scales, 0.0, 0.0, rough=fold != ALL_ROWS)
         coefs, logistic = np.tile(start, (len(l1s), 1)), self.family.name == "binomial"
-        limits = goal.negligible, goal.rounding
+        limits = goal.negligible, goal.share, goal.rounding
         if not follow_path(x, known, logistic, scales, l1s, l2s, *limits, coefs):
             raise FitError(NO_MAXIMUM)
         return coefs

@@ -66,7 +66,7 @@ class Likelihoods(Scorer):
                 if not point.loss < null.loss:
                     point = yield Ask(fold, null.coef, curved=True)
             _, point = yield from descend(fold, point, goal)
-            return point._replace(hessian=None, loss=max(point.loss, 1e-9 * null.loss))
+            return point._replace(hessian=None, loss=max(point.loss, 1e-13 * null.loss))
 
         points = self.deviances.run(map(fit, models), len(near))
         self._points.update(zip(models, points, strict=True))

@@ -17,7 +17,7 @@ from hooke.formula.learn import learn_design, no_rows
 from hooke.formula.screening import Weighting
 from hooke.formula.terms import Terms
 from hooke.numeric.arrays import Array
-from hooke.numeric.threads import ordered_map
+from hooke.numeric.threads import ordered_map, quiet_blas
 from hooke.settings import settings
 
 T = TypeVar("T")
@@ -107,7 +107,10 @@ class ModelData:
         dense columns; blocks are then shorter. `precise` fills in `Rows.low`.
         """
         if not precise and (kept := self._kept_blocks(width)) is not None:
-            return work(kept[0]) if len(kept) == 1 else reduce(merge, ordered_map(work, kept))
+            if len(kept) > 1:
+                return reduce(merge, ordered_map(work, kept))
+            with quiet_blas(kept[0].size, len(self.design.names)):
+                return work(kept[0])
 
         def merge_both(left: tuple[Tally, T], right: tuple[Tally, T]) -> tuple[Tally, T]:
             tally = add(left[0], right[0])
@@ -116,9 +119,10 @@ class ModelData:
             return tally, (left if left[0].n_rows else right)[1]
 
         step = self._step(work, precise)
-        tally, total = self.source.reduce(
-            self.design.columns, step, merge_both, self.design.block_rows(width)
-        )
+        with quiet_blas(self.source.n_rows or 0, len(self.design.names)):
+            tally, total = self.source.reduce(
+                self.design.columns, step, merge_both, self.design.block_rows(width)
+            )
         if not precise:  # whose values may differ from the plain ones in the last digits
             self._record(tally)
         return total

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -61,6 +61,15 @@ def single_threaded_blas() -> Iterator[None]:
             shared.blas_holders -= 1
             if shared.blas_holders == 0:
                 shared.blas_limit.restore_original_limits()
+
+
+def quiet_blas(rows: int, columns: int) -> AbstractContextManager[None]:
+    """For work on one block that would wake BLAS's threads and gain nothing by them.
+
+    They would then spin for tens of milliseconds, and take a core from the pool's next job.
+    """
+    wakes = rows * columns > 9_000 and columns < 100
+    return single_threaded_blas() if wakes and not on_pool() else nullcontext()
 
 
 def _pool(threads: int) -> ThreadPoolExecutor:

@@ -45,6 +45,7 @@ def test_remarks_go_to_standard_error_when_there_is_no_summary():
         (["lm", FORMULA, PENGUINS], "looks like a formula"),
         (["lm", PENGUINS, "mass ~ year"], "no column 'mass'"),
         (["lm", PENGUINS, FORMULA, "--output", "no/such/folder.txt"], "Cannot write"),
+        (["lm", PENGUINS, FORMULA, "--output", "fit.xlsx"], "writes text"),
         (["predict", PENGUINS, PENGUINS], "not a whole saved fit"),
     ],
 )

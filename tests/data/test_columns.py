@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,11 @@ def test_series_in_different_orders_are_not_paired_by_position():
     x = pd.Series([3.0, 1, 2, 5])
     with pytest.raises(hk.HookeError, match="different orders"):
         hk.lm("y ~ x", {"y": 2 * x, "x": x.sort_values()})
+
+
+def test_a_fit_to_a_frame_of_mixed_types_can_go_to_another_process():
+    fit = hk.lm("y ~ g", pd.DataFrame({"y": [1, 2, 4, 8], "g": list("aabb")}))
+    assert_allclose(pickle.loads(pickle.dumps(fit)).predict(), [1.5, 1.5, 6, 6])  # noqa: S301
 
 
 def test_a_rare_label_is_found():

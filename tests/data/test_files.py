@@ -245,6 +245,7 @@ def test_ambiguity_names_its_option(saved, text, option, settled):
         (["1.5 kg", "2 kg", "3 kg", "4 kg", "5 kg"], "with a unit"),
         (["2026-01-03", "2026-01-04", "soon"], "mostly dates, but row 3"),
         (["13/01/2026", "01/13/2026"], "dates stored as text"),
+        (["ND"] * 9 + list("123456"), "holds numbers, but row 1 has 'ND'"),
         (["10mg", "20mg", "10mg", "20mg"], None),
     ],
 )
@@ -342,6 +343,20 @@ def test_workbook(tmp_path):
     assert hk.read(path, sheet=3)["z"].to_list() == [1.234, 2.345]
     with pytest.raises(hk.HookeError, match="Did you mean 'Data'"):
         hk.read(path, sheet="Date")
+
+
+def test_a_stored_number_is_not_taken_for_thousands(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate([["x", "y", "z"], [1.234, "1,5", "1.234"], [2, "2", "2.345"]]):
+            sheet.write_row(row, 0, cells)
+    assert hk.read(path, decimal=",").row(0) == (1.234, 1.5, 1234)
+    assert hk.scan(path).gather(["x"]).columns["x"].tolist() == [1.234, 2]
+
+
+def test_rows_between_stray_quotes_are_reported(saved):
+    with pytest.warns(UserWarning, match="line 3 .* runs on for 3 lines"):
+        hk.read(saved('y,g\n1,a\n2,"b\n3,c\n4,d"\n5,e\n'))
 
 
 def test_patterns_join_files_by_column_name(saved, tmp_path):

@@ -67,6 +67,11 @@ def test_each_group_is_fitted_as_if_alone(frame):
     assert "g" not in hk.lm("y ~ .", frame, by="g").table()["term"]
 
 
+def test_an_identifier_is_not_a_group(frame):
+    with pytest.raises(hk.HookeError, match="looks like an identifier"):
+        hk.lm("y ~ z", frame, by="x")
+
+
 def test_a_failure_is_reported_and_the_rest_go_on():
     data = {
         "site": ["b", "B", "a", None] * 4,

@@ -14,6 +14,8 @@ import hooke as hk
 from hooke.cli.options import folds_option
 from hooke.errors import HookeError
 
+_NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".docx", ".pdf", ".png", ".html")
+
 
 def _destination(help: str) -> Any:
     return Option(metavar="FILE", help=help)
@@ -40,7 +42,12 @@ class TableOutput:
         return [self.output]
 
     def spare(self, inputs: Sequence[str]) -> None:
-        """Refuse to write over an input, or twice to one file."""
+        """Refuse to write over an input, twice to one file, or text under a misleading name."""
+        if (self.output or "").lower().endswith(_NOT_TEXT):
+            raise HookeError(
+                f"--output writes text, so it cannot make {self.output!r}. End the name in .csv, "
+                ".tsv, .json or .txt."
+            )
         paths = [
             os.path.realpath(os.path.expanduser(p)) for p in self.destinations() if p and p != "-"
         ]

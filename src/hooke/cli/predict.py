@@ -8,6 +8,7 @@ import hooke as hk
 from hooke.cli.app import command
 from hooke.cli.options import File, Reading
 from hooke.cli.output import TableOutput
+from hooke.errors import check_choice
 
 
 @command("predict")
@@ -32,6 +33,7 @@ def predict(
     """
     from hooke.present.export import render_blocks
 
+    form = check_choice("The output's ending", output.form("csv"), ("csv", "tsv", "json"))
     fit = hk.load(fit_file)
     blocks = fit.prediction_blocks(fit.new_source(reading.open(file)), kind, level)
-    output.write(render_blocks(blocks, output.form("csv")))
+    output.write(render_blocks(blocks, form))

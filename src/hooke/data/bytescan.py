@@ -24,7 +24,7 @@ def count_byte(text: bytes, character: str) -> int:
 
 def _before(bits: Bits) -> Bits:
     """Set for each byte that comes just before a set one."""
-    return bits >> 1 | np.append(bits[1:] << 63, np.uint64(0))
+    return np.asarray(bits >> 1 | np.append(bits[1:] << 63, np.uint64(0)))
 
 
 def with_plain_line_ends(text: bytes) -> bytes:

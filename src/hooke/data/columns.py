@@ -81,6 +81,8 @@ def concatenate(pieces: Sequence[Column]) -> Column:
     factors = [piece for piece in pieces if isinstance(piece, Labels)]
     if not factors:
         return np.concatenate([piece for piece in pieces if isinstance(piece, np.ndarray)])
+    if all(piece.levels is factors[0].levels for piece in factors):
+        return replace(factors[0], codes=np.concatenate([piece.codes for piece in factors]))
     position: dict[str, int] = {}
     codes = []
     for piece in factors:

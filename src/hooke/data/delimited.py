@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -48,6 +49,8 @@ def _parse(chunk: Chunk, layout: Layout, names: Sequence[str], as_text: frozense
     columns = _with_polars(text, layout, wanted, kinds)
     if columns is None:
         columns = _with_csv(text, line, layout, wanted, notes)
+    if b'"' in text and count_byte(text, "\n") > len(columns[0]):
+        notes += _swallowed_rows(text, line, layout)
     columns = [_narrowed(column, kind, layout) for column, kind in zip(columns, kinds, strict=True)]
     return Loaded(columns[: len(names)], len(columns[0]), tuple(notes))
 
@@ -126,6 +129,22 @@ def _with_csv(
         notes.append(f"Cells that a short row lacks count as missing, as in {short}.")
     columns = [*zip_longest(*records), *[[None] * len(records)] * width]
     return [pl.Series(columns[at], dtype=pl.String).replace("", None) for at in wanted]
+
+
+def _swallowed_rows(text: bytes, line: int | None, layout: Layout) -> list[str]:
+    """Two stray quotes make one cell of all the rows between them."""
+    separator, width = layout.dialect.separator.encode(), len(layout.names)
+    for cell in re.finditer(rb'"[^"]*"', text):
+        if b"\n" in cell[0] and separator in cell[0]:
+            start, stop = text.rfind(b"\n", 0, cell.start()) + 1, text.find(b"\n", cell.end())
+            lines = text[start:stop].split(b"\n")
+            if all(one.count(separator) == width - 1 for one in lines):
+                place = Row(line and line + text.count(b"\n", 0, start), [lines[0].decode()])
+                return [
+                    f"A quote in {place} runs on for {len(lines):,} lines, which count as one "
+                    "row. If each is a row, remove the quote marks."
+                ]
+    return []
 
 
 def _misfit(row: Row, layout: Layout) -> str:

@@ -5,6 +5,8 @@ import polars as pl
 from hooke.data.options import say
 from hooke.errors import DataError, listing, suggestion
 
+_LIKE_THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
+
 
 def sheet_as_text(
     workbook: str | bytes, label: str, sheet: str | int | None
@@ -24,13 +26,15 @@ def sheet_as_text(
         if not _has_table(numbers) and name != choices[0]:
             name, numbers = choices[0], load(choices[0], "float")
         words = load(name, "string")
+        cells = list(map(_in_full, words, numbers))
+        if any(column.str.contains(_LIKE_THOUSANDS).any() for column in cells):
+            cells = list(map(_unmistakable, cells, load(name, "boolean")))
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
         cause = str(error).splitlines()[0]
         raise DataError(
             f"Cannot open {label} as a workbook ({cause}). If it is an archive, unpack it first."
         ) from None
-    cells = pl.DataFrame(list(map(_in_full, words, numbers)))
-    text = cells.write_csv(include_header=False, separator="\t").encode()
+    text = pl.DataFrame(cells).write_csv(include_header=False, separator="\t").encode()
     if len(choices) == 1:
         return text, ()
     other = next(other for other in names if other != name)
@@ -48,6 +52,12 @@ def _in_full(words: pl.Series, numbers: pl.Series) -> pl.Series:
     rounded = (shown != numbers).fill_null(False)
     words = words.str.replace(r"^1899-12-3[01] ", "")  # a time of day
     return numbers.cast(pl.String).zip_with(rounded, words).alias(words.name)
+
+
+def _unmistakable(cells: pl.Series, truths: pl.Series) -> pl.Series:
+    """A stored 1.234 is never over a thousand. Only stored numbers, not text, have a truth."""
+    doubtful = cells.str.contains(_LIKE_THOUSANDS).fill_null(False) & truths.is_not_null()
+    return (cells + "0").zip_with(doubtful, cells)
 
 
 def _chosen(sheet: str | int, names: list[str], label: str) -> str:

@@ -15,6 +15,7 @@ from hooke.numeric.arrays import Indices
 from hooke.settings import settings
 
 MOST_GROUPS = 2_000_000
+_FEW_GROUPS = 20
 
 
 class Subset(Source):
@@ -91,6 +92,11 @@ class Grouping:
             raise DataError(f"No row has a value of {by!r}, so there are no groups.")
         if len(sizes) > MOST_GROUPS:
             raise _too_many(by)
+        if len(sizes) > max(_FEW_GROUPS, 0.9 * sizes.sum()):
+            raise DataError(
+                f"{by!r} has {len(sizes):,} values in {sizes.sum():,.0f} rows, so it looks like an "
+                "identifier. Give a column whose groups have several rows each."
+            )
         self.example = source.sample(self.names).columns[by]
         order = _natural_order(self._sorted, self.example)
         self._rank = np.argsort(order)

@@ -1,6 +1,7 @@
 """Tables that are already in memory."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -114,14 +115,14 @@ def from_pandas(frame: Any) -> MemorySource:
             return MemorySource(list(columns), columns.__getitem__, len(frame), "pandas")
     held = frame.copy(deep=False)  # under copy-on-write, later edits then leave our columns alone
     labels = {str(label): label for label in held.columns.tolist()}
+    return MemorySource(list(labels), partial(_series, held, labels), len(held), "pandas")
 
-    def fetch(name: str) -> Any:
-        series = held[labels[name]]
-        if series.ndim != 1:
-            raise DataError(f"Several columns are called {name!r}. Give each its own name.")
-        return series
 
-    return MemorySource(list(labels), fetch, len(held), "pandas")
+def _series(frame: Any, labels: Mapping[str, Any], name: str) -> Any:
+    series = frame[labels[name]]
+    if series.ndim != 1:
+        raise DataError(f"Several columns are called {name!r}. Give each its own name.")
+    return series
 
 
 def from_polars(frame: Any) -> MemorySource:

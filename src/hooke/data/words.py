@@ -45,6 +45,7 @@ _KINDS = {
 _KIND_CODES = {kind: code for code, kind in enumerate(_KINDS)}
 _MANY_TEXTS = 2_000  # from here Polars matches patterns sooner than Python does
 _FEW_LEVELS = 20
+_FEWEST_MEASURED = 6
 KEPT_LEVELS = 10_000
 MICROSECONDS_A_DAY = 86_400e6
 
@@ -163,6 +164,16 @@ def meaning(name: str, found: Tally) -> Meaning:
     return Meaning("label", _complaint(name, found, present))
 
 
+def _is_measured(found: Tally) -> bool:
+    """Whether many different numbers stand beside a word or two, such as ND for not detected."""
+    if found.numerals < _FEWEST_MEASURED:
+        return False
+    kinds = np.bincount(_kinds(list(found.levels)), minlength=len(_KINDS))
+    numbers = kinds[_KIND_CODES["number"]] + kinds[_KIND_CODES["odd number"]]
+    words = kinds[_KIND_CODES["word"]] + kinds[_KIND_CODES["quantity"]]
+    return bool(numbers >= max(_FEWEST_MEASURED, 3 * words))
+
+
 def _complaint(name: str, found: Tally, present: frozenset[str]) -> str:
     """Why text that is mostly numbers should not become a factor unasked."""
     or_labels = "or wrap the column in factor() if its values are labels."
@@ -175,13 +186,14 @@ def _complaint(name: str, found: Tally, present: frozenset[str]) -> str:
                 f"Column {name!r} holds numbers with a unit or a sign, such as "
                 f"{found.first_word[1]!r}. Leave only the numbers in its cells, {or_labels}"
             )
-    if found.numerals < found.words:
+    mostly = found.numerals >= found.words
+    if not (mostly or _is_measured(found)):
         return ""
     stray = found.first_word or (found.first_odd if present == {"number", "odd number"} else None)
     if stray:
         return (
-            f"Column {name!r} is mostly {things}, but row {stray[0] + 1} has {stray[1]!r}. "
-            f"Correct that cell or leave it empty, {or_labels}"
+            f"Column {name!r} {'is mostly' if mostly else 'holds'} {things}, but row "
+            f"{stray[0] + 1} has {stray[1]!r}. Correct that cell or leave it empty, {or_labels}"
         )
     if found.first_odd or things == "dates" or (many and any("." in t for t in found.levels)):
         example = found.first_odd[1] if found.first_odd else max(found.levels)

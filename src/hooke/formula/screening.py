@@ -53,7 +53,7 @@ class Weighting:
         """How many times each row stands; None is once."""
         if self.freq is None:
             return block.counts
-        return product_of(numbers(name(self.freq), block.columns), block.counts)
+        return np.asarray(product_of(numbers(name(self.freq), block.columns), block.counts))
 
     def precision(self, block: Block) -> Array | None:
         if self.sigma is not None:

@@ -69,6 +69,15 @@ def test_a_rare_label_is_found():
     assert [[*labels.levels, None][code] for code in labels.codes] == values
 
 
+@pytest.mark.parametrize("memory_mb", [0, 300])
+def test_nearly_unique_labels_are_counted(memory_mb):
+    names = [f"u{row}" for row in range(70_000)]
+    for last, levels, most in (("new", 70_001, 1), ("u5", 70_000, 2)):
+        with hk.configure(memory_mb=memory_mb):
+            row = hk.describe(pl.LazyFrame({"id": [*names, last]}))["id"]
+        assert (row["levels"], row["most_common"], row["most_common_count"]) == (levels, last, most)
+
+
 def test_many_texts_are_judged_as_few_are(monkeypatch):
     texts = [" NA", "#DIV/0!", "-", "--x", "True", "1e3", "1,5", "(3)", "2026-01-31", "2026-02-31",
              "3 May 2026", "5 kg", "$5", "\\N", "n.a.", "nxax", "a\nb",

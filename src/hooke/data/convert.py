@@ -208,16 +208,22 @@ def coded(series: Any) -> tuple[Any, list[str]]:
     import polars as pl
 
     if len(series) > COPIED_ROWS:  # a sample has usually met every value
-        texts = series[:: len(series) // 2_000 | 1].unique().drop_nulls().sort()
+        sample = series[:: len(series) // 2_000 | 1]
+        texts = sample.unique().drop_nulls().sort()
         if len(texts) <= _FEW_TEXTS:
             codes = _codes(series.cast(pl.Enum(texts), strict=False))
             if np.count_nonzero(codes < 0) == series.null_count():
                 return codes, texts.to_list()
-    texts = series.unique().drop_nulls()
-    if len(texts) == len(series) > KEPT_LEVELS:  # an identifier
-        return np.arange(len(series), dtype=np.int32), series.to_list()
-    texts = texts.sort()
+        elif len(texts) == len(sample) and not series.has_nulls() and _are_distinct(series):
+            return np.arange(len(series), dtype=np.int32), series.to_list()  # an identifier
+    texts = series.unique().drop_nulls().sort()
     return _codes(series.cast(pl.Enum(texts))), texts.to_list()
+
+
+def _are_distinct(series: Any) -> bool:
+    """Sorting hashes is several times as fast as finding the distinct texts."""
+    hashes = np.sort(series.hash().to_numpy())
+    return bool((hashes[1:] != hashes[:-1]).all())
 
 
 def _codes(series: Any) -> Any:

@@ -3,8 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -40,24 +41,30 @@ class _Numbers:
 
 @dataclass
 class _Levels:
-    counts: Counter[str]
+    """Counts stay an array for as long as blocks share their levels, as those in memory do."""
+
+    levels: tuple[str, ...]
+    counts: Any
     complaint: str
+    others: Counter[str] = field(default_factory=Counter)
 
     def __add__(self, other: "_Levels") -> "_Levels":
-        self.counts.update(other.counts)  # a merge may overwrite its left side
+        if other.levels is self.levels and not other.others:
+            self.counts += other.counts  # a merge may overwrite its left side
+        else:
+            self.others.update(other.by_level())
         return self
+
+    def by_level(self) -> Counter[str]:
+        return self.others + Counter(dict(zip(self.levels, self.counts.tolist(), strict=True)))
 
 
 def _summarized(names: Sequence[str], block: Block) -> tuple[Any, ...]:
     def summary(name: str) -> _Numbers | _Levels:
         column = block.columns[name]
         if isinstance(column, Labels):
-            counts = np.bincount(column.codes + 1)[1:]
-            present = np.flatnonzero(counts).tolist()
-            tally = zip(
-                map(column.levels.__getitem__, present), counts[present].tolist(), strict=True
-            )
-            return _Levels(Counter(dict(tally)), column.complaint)
+            counts = np.bincount(column.codes + 1, minlength=len(column.levels) + 1)[1:]
+            return _Levels(column.levels, counts, column.complaint)
         values = finite(block, name)
         infinite = int(np.isinf(column).sum()) if len(values) < len(column) else 0
         with np.errstate(over="ignore", invalid="ignore"):
@@ -148,7 +155,7 @@ def describe(data: Data, *, columns: str | Sequence[str] | None = None) -> Descr
     quartiles, rows, notes = _quartiles(source, sizes), [], source.remarks(names)
     for name, one in summaries.items():
         if isinstance(one, _Levels):
-            row = _label_row(one.counts)
+            row = _label_row(one)
             notes += filter(None, [one.complaint])
         else:
             row = {"type": "date" if source.is_date(name) else "number", "n": one.infinite}
@@ -169,11 +176,15 @@ def describe(data: Data, *, columns: str | Sequence[str] | None = None) -> Descr
     return Description(tuple(rows), n_rows, tuple(notes), source.flavor)
 
 
-def _label_row(counts: Counter[str]) -> dict[str, Any]:
-    most = max(counts.values(), default=0)
-    top = min((key for key, count in counts.items() if count == most), default=None)
-    found = dict(zip(_LABELS, (len(counts), top, most), strict=True))
-    return {"type": "label", "n": counts.total(), **found}
+def _label_row(found: _Levels) -> dict[str, Any]:
+    levels, counts = found.levels, found.counts
+    if found.others:
+        merged = found.by_level()
+        levels, counts = tuple(merged), np.array(list(merged.values()))
+    most = int(counts.max(initial=0))
+    top = min(compress(levels, (counts == most).tolist())) if most else None
+    row = dict(zip(_LABELS, (int(np.count_nonzero(counts)), top, most), strict=True))
+    return {"type": "label", "n": int(counts.sum()), **row}
 
 
 def _quartiles(source: Source, sizes: Mapping[str, int]) -> Mapping[str, Any]:

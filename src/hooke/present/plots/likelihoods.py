@@ -10,7 +10,6 @@ from hooke.errors import HookeError
 from hooke.inference.estimate import critical_value
 from hooke.inference.profile import Profile
 from hooke.models.likelihood.checks import life_table, observed_survival
-from hooke.models.likelihood.profiles import interval_of
 from hooke.numeric.arrays import Array
 from hooke.present.plots.canvas import (
     BLUE,
@@ -120,7 +119,7 @@ def _traced(profile: Profile, level: float) -> tuple[Array, Array]:
     estimate, reach = profile.estimate, critical_value(level, profile.df)
     x, roots = estimate + reach * profile.scale * np.array([-1, 1]), reach * np.array([-1, 1])
     if profile.departs(level):
-        ends = np.array(interval_of(profile, level))
+        ends = np.array(profile.interval(level))
         away = np.where(np.isfinite(ends), ends - estimate, 3 * (x - estimate))
         outwards = np.outer(away, np.arange(_STEPS + 1) / _STEPS).ravel()
         roots = np.array([np.sign(step) * profile.root(estimate + step) for step in outwards])

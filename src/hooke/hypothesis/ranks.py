@@ -26,6 +26,7 @@ from hooke.inference.significance import NullDistribution, TestResult, check_alt
 from hooke.numeric.arrays import Array, Indices
 
 _SMALL = 50  # as in R
+_MOST_MERGED = 8  # more sorted groups are quicker sorted afresh than merged
 _MOST_SIGNS = 1_000
 _MOST_WORK = 2e9  # additions in the table of rank sums
 _FEW_ARRANGEMENTS = 2e7
@@ -136,9 +137,10 @@ def _signed_rank(
 
 def _pooled_ranks(arrays: tuple[Array, ...], inherited: float = 0.0) -> Indices:
     """Ranks, group by group. `inherited` is the rounding that a subtraction has left."""
-    values = np.concatenate(list(map(np.sort, arrays)))
+    few = len(arrays) <= _MOST_MERGED
+    values = np.concatenate(list(map(np.sort, arrays)) if few else arrays)
     rounding = np.full(len(values), inherited) if inherited else None
-    ranks = ranking.doubled_ranks(values, rounding, in_runs=True)
+    ranks = ranking.doubled_ranks(values, rounding, in_runs=few)
     if len(ranks) < 3 or ranks.min() == ranks.max():
         raise DataError(
             "There is nothing to rank. Give three or more values that are not all equal."

@@ -25,6 +25,7 @@ from hooke.numeric.matrix import Coded, Matrix, product_of
 # Row i enters a checksum with weight i + this, so that a reordering shows as well as an edit.
 CHECKSUM_OFFSET = 1_000_003
 BLOCK_CELLS = 800_000  # a few megabytes: within the cache, yet long beside Python's overhead
+_LONGEST_BLOCK = 65_536
 _LARGEST_VALUE = 1e140  # so that sums of squares stay finite
 
 
@@ -100,7 +101,7 @@ class Design:
         # A block should outweigh its summary, which may hold a value for each pair of columns.
         least = min(max(len(self.names) ** 2, 4_096 * dense), 25 * BLOCK_CELLS)
         cells = max(BLOCK_CELLS, least if width <= dense else 0)
-        return max(min(cells // max(dense, width), 65_536), 256)
+        return max(min(cells // max(dense, width), _LONGEST_BLOCK), 256)
 
     def reweighted(self, **columns: str) -> "Design":
         return replace(self, weighting=Weighting(**columns))
@@ -283,14 +284,21 @@ def is_pair(response: Node) -> bool:
     return response.op == "call" and response.value == "cbind" and len(response.args) == 2
 
 
+@lru_cache(maxsize=1)
+def _ramp() -> Array:
+    return np.arange(_LONGEST_BLOCK, dtype=np.float64) + CHECKSUM_OFFSET
+
+
 def _checksum(block: Block, xy: Matrix, weights: Array | None) -> Array:
     span = block.span
     probe: Any
-    if isinstance(span, range):
+    if not isinstance(span, range):
+        probe = span + float(CHECKSUM_OFFSET)
+    elif span.step == 1 and len(span) <= _LONGEST_BLOCK:
+        probe = _ramp()[: len(span)] + span.start  # twice as fast as arange
+    else:
         start, stop = span.start + CHECKSUM_OFFSET, span.stop + CHECKSUM_OFFSET
         probe = np.arange(start, stop, span.step, dtype=np.float64)
-    else:
-        probe = span + float(CHECKSUM_OFFSET)
     return xy.t_times(probe if weights is None else probe * weights)
 
 

@@ -5,7 +5,7 @@ import math
 import pytest
 from scipy import optimize, stats
 
-from hooke.inference.profile import Profile, any_departs
+from hooke.inference.profile import Profile, Refit, Trace, any_departs
 
 CUT = stats.chi2.ppf(0.95, 1)
 
@@ -46,3 +46,12 @@ def test_an_infinite_estimate_has_a_one_sided_interval(anchor):
 def test_a_likelihood_that_levels_off_rules_nothing_out():
     profile = Profile(lambda v: v * v / (1 + v * v), 0.0, 1.0, (-5.0, math.inf))
     assert profile.interval(0.95) == (-5, math.inf)
+
+
+def test_a_long_step_onto_another_optimum_is_taken_again():
+    def refit(value, earlier):
+        strayed = abs(value - earlier[0].value) > 0.3 or earlier[0].solution == "astray"
+        return Refit(value, 50.0, "astray") if strayed else Refit(value, (value - 9) ** 2, "home")
+
+    profile = Profile(Trace(refit, 9.0, "home"), 9.0, 1.0)
+    assert profile.interval(0.95) == pytest.approx(stats.norm.interval(0.95, 9))

@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from hooke.data.inputs import Table
-from hooke.errors import FitError, HookeError
+from hooke.errors import HookeError
 from hooke.inference.derive import Derived
 from hooke.inference.estimate import TABLE_COLUMNS, Estimate, critical_value, two_sided_p
 from hooke.inference.parametric import ParametricFit
@@ -25,7 +25,8 @@ VISIBLE = 0.01  # an end that moves by this share of the half-width shows in pri
 
 _TOLERANCE = 1e-7  # on the signed root; one more secant step is then taken on trust
 _FARTHEST = 1e12  # in units of `scale`
-_MOST_STEPS = 200
+_MOST_STEPS = 100
+_KEPT = 3  # earlier solutions of a convex problem, each of which may hold a large matrix
 _PATH = 200  # steps across an interval, over which a function must be monotone
 
 
@@ -43,7 +44,8 @@ class Trace(Generic[S]):
 
     refit: is given a value and the earlier refits, nearest first. None means impossible.
     own: the fit itself, if it can serve as a start.
-    kept: how many of the latest solutions to hold, where they are large.
+    convex: there is only one optimum, so any start leads to it. Otherwise a long step may land on
+        another, and a refit is forgotten once a shorter step towards it has been made.
     """
 
     def __init__(
@@ -51,28 +53,32 @@ class Trace(Generic[S]):
         refit: Callable[[float, Sequence[Refit[S]]], Refit[S] | None],
         estimate: float,
         own: S | None,
-        kept: int = 0,
+        convex: bool = False,
     ) -> None:
-        self._refit, self._estimate, self._kept = refit, estimate, kept
+        self._refit, self._estimate, self._convex = refit, estimate, convex
         self._own = [] if own is None else [Refit(estimate, 0.0, own)]
         self._solved: list[Refit[S]] = []
         self._finals: list[Refit[S]] = []
-        self._rises = {estimate: 0.0}
 
     def __call__(self, value: float) -> float:
         low, high = sorted((self._estimate, value))
         for final in self._finals:
             if low <= final.value <= high:
                 return final.rise
-        if value not in self._rises:
-            near = sorted(self._own + self._solved, key=lambda refit: abs(refit.value - value))
-            found = self._refit(value, near)
-            if found is None or not found.rise < math.inf:
-                return math.inf
-            self._rises[value] = found.rise
-            self._solved = [*self._solved, found][-self._kept :]
-            self._finals += [found] * found.final
-        return self._rises[value]
+        near = sorted(self._own + self._solved, key=lambda refit: abs(refit.value - value))
+        if near and near[0].value == value:
+            return near[0].rise
+        found = self._refit(value, near)
+        if found is None or not found.rise < math.inf:
+            return math.inf
+        if self._convex:
+            kept = self._solved[-_KEPT:]
+        else:
+            side = math.copysign(1.0, value - self._estimate)
+            kept = [refit for refit in self._solved if side * (refit.value - value) < 0]
+        self._solved = [*kept, found]
+        self._finals += [found] * found.final
+        return found.rise
 
 
 @dataclass(frozen=True)
@@ -149,7 +155,11 @@ class Profile:
             min(reach, _FARTHEST * self.scale),
             EPSILON * abs(start),
         )
-        return bound if found is None else start + side * found
+        if found is None:
+            return bound
+        end = start + side * found
+        # The search cannot tell an end from a bound, or from zero, that lies this close.
+        return next((at for at in (bound, 0.0) if abs(end - at) < 1e-12 * abs(start - at)), end)
 
 
 def crossing(
@@ -157,13 +167,20 @@ def crossing(
 ) -> float | None:
     """Where `excess`, negative at zero, first turns positive; None if not within `reach`."""
     inside, outside = 0.0, math.inf
-    last, last_excess = 0.0, at_zero
+    last, last_excess, lagging = 0.0, at_zero, 0
     here = step if step < reach else reach / 2
     for _ in range(_MOST_STEPS):
         value = excess(here)
         if value < 0 and here == reach:
             return None
         inside, outside = (here, outside) if value < 0 else (inside, here)
+        # Steps that near `outside` with no sign of it cast doubt on it, so it is tried again.
+        lagging = lagging + 1 if value < min(0.7 * last_excess, -0.01) and outside < reach else 0
+        if lagging == 3:
+            lagging = 0
+            if (again := excess(outside)) < 0:
+                last, last_excess = here, value
+                here, value, inside, outside = outside, again, outside, math.inf
         slope = (value - last_excess) / (here - last)
         guess = here - value / slope if 0 < slope < math.inf else math.inf
         if abs(value) < _TOLERANCE or outside - inside <= 1e-13 * inside + 4 * grain:
@@ -175,7 +192,7 @@ def crossing(
         if guess == here:
             return here
         last, last_excess, here = here, value, guess
-    raise FitError('The likelihood is too rough to profile. Use interval="wald".')
+    return outside if outside < math.inf else None  # too rough to rule out more
 
 
 def profile_columns(

@@ -157,3 +157,28 @@ def test_the_command(tmp_path):
     refused = run_command("curve", path, "y ~ a*exp(-k*x)", "--bounds", "k=1")
     assert refused.returncode == 1
     assert "--bounds k=0:1" in refused.stderr
+
+
+def test_a_function_that_no_formula_says_has_its_terms_found_by_trial():
+    def two_peaks(x, a, m, w, b, n, v):
+        x = np.asarray(x, dtype=float)
+        return a * np.exp(-(((x - m) / w) ** 2)) + b * np.exp(-(((x - n) / v) ** 2))
+
+    x, true = np.linspace(5000, 5100, 120), [3, 5020, 4, 2, 5070, 6]
+    y = two_peaks(x, *true) + np.random.default_rng(0).normal(0, 0.01, 120)
+    fit = hk.curve(two_peaks, {"x": x, "y": y})
+    assert fit.law.groups == [[1, 2], [4, 5]]
+    assert fit.coef == pytest.approx(true, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x, a, k: a * math.exp(-k * x), lambda x, a, k: a if x < k else 0.0]
+)
+def test_a_function_of_single_numbers_is_refused(function):
+    with pytest.raises(HookeError, match="whole columns"):
+        hk.curve(function, {"x": [1, 2, 3, 4], "y": [8, 4, 2, 1]})
+
+
+def test_e_is_pointed_out_as_a_parameter():
+    fit = hk.curve("y ~ a * e^(-k * x)", {"x": [1, 2, 3, 4, 5], "y": [8, 4.1, 2, 1.1, 0.4]})
+    assert "write exp(...)" in str(fit)

@@ -9,10 +9,11 @@ from hooke.errors import HookeError
 from hooke.formula.evaluate import numbers
 from hooke.formula.tree import name
 from hooke.models.curve.law import Law, Points
-from hooke.numeric.arrays import EPSILON, Array
+from hooke.numeric.arrays import EPSILON, Array, Mask
 
 _CHANGE = 1e-5  # of the curve, over a step: about where rounding and curvature balance
 _PROBED_POINTS = 64
+_WANTS_NUMBERS = ("Python scalars", "truth value of an array")  # in NumPy's messages
 
 
 class FunctionLaw(Law):
@@ -29,6 +30,7 @@ class FunctionLaw(Law):
         self.parameters = parameters
         self.linear = np.zeros(len(parameters), dtype=bool)
         self.rough = self.steps = self.linear.copy()
+        self.groups: list[list[int]] = []  # the other parameters that shape each linear one's term
 
     def inputs(self, columns: Mapping[str, Any]) -> list[Array]:
         return [numbers(name(word), columns) for word in self.predictors]
@@ -45,8 +47,13 @@ class FunctionLaw(Law):
         )
         try:
             outcome = np.asarray(self.function(**dict(given), **self.fixed))
-        except (ArithmeticError, ValueError) as error:
-            if isinstance(error, ValueError) and "domain" not in str(error):
+        except (ArithmeticError, ValueError, TypeError) as error:
+            if any(words in str(error) for words in _WANTS_NUMBERS):
+                raise HookeError(
+                    "The function is given whole columns, and it failed on one. Use np.exp for "
+                    f"math.exp, and np.where for if. The error was: {error}"
+                ) from error
+            if not isinstance(error, ArithmeticError) and "domain" not in str(error):
                 raise
             return np.full(size, np.nan)
         if outcome.shape not in ((), (size,)) or outcome.dtype.kind not in "fiub":
@@ -88,19 +95,42 @@ class FunctionLaw(Law):
                 break
         return np.asarray(slope)
 
-    def examine(self, points: Points, values: Array) -> None:
-        """Learn which parameters are linear, by trial at values where the function is finite."""
+    def examine(self, points: Points, trials: Array) -> None:
+        """Learn which parameters are linear, and which others shape their terms.
+
+        Any one row of `trials` may hide a term, as when a peak lies off the data.
+        """
+        if not len(trials):
+            return
         inputs = points.take(slice(None, None, max(len(points.y) // _PROBED_POINTS, 1))).inputs
-        sizes = np.where(values == 0, 1.0, values) * np.linspace(0.6, 1.3, len(values))
+        sizes = np.where(trials == 0, 1.0, trials) * np.linspace(0.6, 1.3, trials.shape[1])
 
-        def bends(direction: Array) -> bool:
-            first, middle, last = (self.curve(inputs, values + t * direction) for t in (-2, 0, 1))
-            change = np.abs(last - first).max()
-            return not np.abs(first + 2 * last - 3 * middle).max() < 1e-9 * change
+        def is_straight(moved: Mask) -> bool:
+            first, middle, last = (
+                self.curve(inputs, trials + t * sizes * moved) for t in (-2, 0, 1)
+            )
+            change, bend, size = (
+                np.abs(part).max(axis=1)
+                for part in (last - first, first + 2 * last - 3 * middle, last)
+            )
+            straight = bend <= 1e-9 * change + 1e-13 * size
+            return bool(straight.all() and np.any(change > 1e-4 * size))
 
-        for alone in np.eye(len(values), dtype=bool):
-            if not bends(sizes * alone) and not bends(sizes * (alone | self.linear)):
+        for alone in np.eye(len(self.linear), dtype=bool):
+            if is_straight(alone) and is_straight(alone | self.linear):
                 self.linear |= alone
+
+        def terms(values: Array) -> Array:
+            return np.array(self.with_slopes(inputs, np.where(self.linear, 0.0, values), "linear"))
+
+        before, others = terms(trials), np.array(self.chosen("others"))
+        limit = 1e-6 * np.abs(before).max(axis=2, keepdims=True)
+        moves = np.eye(len(self.linear))[others.tolist()]
+        shapes = [
+            (np.abs(terms(trials + sizes * m / 100) - before) > limit).any((1, 2)) for m in moves
+        ]
+        groups = {tuple(others[term].tolist()) for term in np.transpose(shapes) if term.any()}
+        self.groups = [list(group) for group in sorted(groups)]
 
     def require_rowwise(self, points: Points, values: Array) -> None:
         whole = self.curve(points.inputs, values)

@@ -46,7 +46,8 @@ def misspellings(parameters: Sequence[str], source: Source, used: Sequence[str])
     taken = {source.resolve(word) for word in used if source.has(word)}
     unused = [column for column in source.names if column not in taken]
     matches = {word: nearest(word, unused) for word in parameters}
-    return [
+    euler = ["e was taken as a parameter: for the constant, write exp(...)."] * ("e" in parameters)
+    return euler + [
         f"{word} was taken as a parameter: did you mean the column {column!r}?"
         for word, column in matches.items()
         if column is not None

@@ -62,7 +62,15 @@ class Finder:
             )
             worse = found._replace(notes=(note, *found.notes))
             found = worse if found.basis is not None else self._best([found, own])
-        return self._tidied(self._required(found), start)
+        found = self._tidied(self._required(found), start)
+        blind = isinstance(self.problem.law, FunctionLaw) and own is None
+        if blind and self._may_be_local(found):
+            note = (
+                "The residuals are large or patterned, and a search cannot read the function's "
+                "form, so a better optimum may exist. Give start=."
+            )
+            return found._replace(notes=(*found.notes, note))
+        return found
 
     def again(self, values: Array) -> Optimum:
         """From the estimates of a like fit."""

@@ -12,9 +12,11 @@ from hooke.models.curve.breaks import Breaks
 from hooke.models.curve.problem import Problem
 from hooke.numeric.arrays import Array, Mask
 from hooke.numeric.least_squares import Basis
+from hooke.numeric.nonlinear import Point, Solver
 
 _LEVEL = 0.05  # variances
-_STEPS, _AIM = 40, 1e-5
+_FLAT = 1e-3  # variances gained in a round
+_ROUNDS, _STEPS, _AIM = 5, 10, 1e-5
 _HUGE = 1e250  # a slope beyond this, or its inverse, is about to leave 64-bit arithmetic
 
 
@@ -72,10 +74,10 @@ class _Path:
         if self._has_levelled(inner[:3]):
             return near._replace(final=True)
         if value and not self._is_computable(value, near):
-            return self._solved(self._farthest(value, near), near)._replace(final=True)
-        found = self._solved(value, near)
+            return self._solved(self._farthest(value, near), inner)._replace(final=True)
+        found = self._solved(value, inner)
         if value == 0 and found.rise == math.inf:  # as for a width, which can only tend to zero
-            return self._solved(1e-9 * self.estimate, near)
+            return self._solved(1e-9 * self.estimate, inner)
         return found
 
     def _has_levelled(self, last: Sequence[Refit[Array]]) -> bool:
@@ -104,10 +106,33 @@ class _Path:
             )
         return inside
 
-    def _solved(self, value: float, near: Refit[Array]) -> Refit[Array]:
-        profiles, known = self.profiles, near.solution
-        solver = profiles.problem.holding(self.held, np.full(len(known), value))
+    def _starts(self, value: float, inner: Sequence[Refit[Array]]) -> list[Array]:
+        near, linear = inner[0], self.profiles.problem.law.linear
+        known = near.solution
         starts = [known + self.tangent * (value - near.value), known]
+        ratio = np.divide(value, near.value)
+        if linear[self.held].any() and ratio > 0 and not 0.5 < ratio < 2:
+            # An amplitude that spans decades moves the others with its logarithm.
+            slope = self.tangent * self.estimate
+            if len(inner) > 1 and inner[1].value * value > 0:
+                slope = (known - inner[1].solution) / np.log(near.value / inner[1].value)
+            starts.insert(0, known + slope * np.log(ratio))
+        return starts
+
+    def _descended(self, solver: Solver, start: Array) -> Point:
+        """The optimum, or the floor of a valley that has none."""
+        before = math.inf
+        for _ in range(_ROUNDS):
+            point, converged, _ = solver.solve(start, _STEPS, _AIM)
+            if converged or not before - point.rss > _FLAT * self.profiles.dispersion:
+                break
+            before, start = point.rss, point.values
+        return point
+
+    def _solved(self, value: float, inner: Sequence[Refit[Array]]) -> Refit[Array]:
+        profiles, known = self.profiles, inner[0].solution
+        solver = profiles.problem.holding(self.held, np.full(len(known), value))
+        starts = self._starts(value, inner)
         if rough := profiles.problem.law.rough.any():
             least = profiles.summed_rss
             if least is not None and (line := profiles.breaks.exact(solver.low, solver.high)):
@@ -115,10 +140,12 @@ class _Path:
             starts = profiles.breaks.starts(known, solver.low, solver.high)
         points = []
         for start in starts:
-            point, converged, _ = solver.solve(start, _STEPS, _AIM)
-            points.append(point)
+            points.append(point := self._descended(solver, start))
             # A steep rise may mean that the step led to another optimum.
-            if converged and not rough and point.rss < profiles.rss + 10 * profiles.dispersion:
+            if not rough and point.rss < profiles.rss + 10 * profiles.dispersion:
                 break
         best = min(points, key=lambda point: point.rss)
+        if not best.rss < 1e6 * profiles.rss:  # the old amplitudes may be out by many decades
+            fresh = self._descended(solver, np.where(solver.linear, 0.0, known))
+            best = min(best, fresh, key=lambda point: point.rss)
         return Refit(value, best.rss - profiles.rss, best.values)

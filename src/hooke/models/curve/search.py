@@ -14,6 +14,7 @@ from hooke.numeric.separable import Separable, Starts, joined
 
 _DRAWN, _REFINED, _STEPS = 240, 16, 30
 _POOL = 100
+_TRIALS = 24  # at which a function's form is examined
 _MOST_ROUNDS, _WORK = 16, 2_500_000  # a round's work is about rows × parameters²
 _SAME = 1e-5  # sums of squares this close belong to one optimum
 
@@ -21,8 +22,9 @@ _SAME = 1e-5  # sums of squares this close belong to one optimum
 def groups_of(law: Law) -> list[list[int]]:
     """The nonlinear parameters of each term, such as one peak's place and width."""
     others = {law.parameters[j]: j for j in law.chosen("others")}
-    terms = terms_of(law.tree) if isinstance(law, FormulaLaw) else []
-    groups = ([others[word] for word in names_in(term) if word in others] for term in terms)
+    groups = law.groups if isinstance(law, FunctionLaw) else []
+    if isinstance(law, FormulaLaw):
+        groups = [[others[w] for w in names_in(term) if w in others] for term in terms_of(law.tree)]
     return [group for group in groups if group] or [list(others.values())]
 
 
@@ -55,8 +57,9 @@ class Search:
         """
         law, nothing = self.law, np.full(len(start), np.nan)
         if isinstance(law, FunctionLaw) and not law.linear.any():
-            for values in self.batch.scored(self.drawn(start, _DRAWN)).best(1).values:
-                law.examine(self.points, values)
+            law.examine(
+                self.points, self.batch.scored(self.drawn(start, _DRAWN)).best(_TRIALS).values
+            )
         count = len(law.chosen("others"))
         if not count:
             return self.batch.scored(np.zeros((1, len(start))))

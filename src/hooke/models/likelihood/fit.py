@@ -24,7 +24,7 @@ from hooke.models.likelihood.custom import guarded
 from hooke.models.likelihood.maximize import Optimum, maximize
 from hooke.models.likelihood.nested import likelihood_ratio_tests
 from hooke.models.likelihood.problem import Problem, pose
-from hooke.models.likelihood.profiles import edge_level, interval_of, profile_of
+from hooke.models.likelihood.profiles import edge_level, profile_of
 from hooke.models.likelihood.recipe import LikelihoodRecipe
 from hooke.models.likelihood.surface import Parameter
 from hooke.numeric.arrays import Array, Mask
@@ -242,7 +242,7 @@ class LikelihoodFit(ParametricFit):
             profile, own_level = self._profile(term), level
             if self._at_data[term]:
                 own_level = edge_level(level, self.tally.n, len(self.coef))
-            table["low"][term], table["high"][term] = interval_of(profile, own_level)
+            table["low"][term], table["high"][term] = profile.interval(own_level)
             if tested[term]:
                 statistic, p = profile.test()
                 found = (statistic, p) if math.isfinite(statistic) else (math.nan, math.nan)

@@ -82,13 +82,6 @@ def _first_step(surface: Surface, best: Optimum, place: int) -> float:
     return float(steps[fallen.argmax()]) / 10
 
 
-def interval_of(profile: Profile, level: float) -> list[float]:
-    """An end that the search cannot tell from an open bound is that bound."""
-    origin = profile.estimate if math.isfinite(profile.estimate) else profile.anchor
-    ends = zip(profile.interval(min(level, 1 - 1e-16)), profile.bounds, strict=True)
-    return [bound if abs(end - bound) < 1e-12 * abs(origin - bound) else end for end, bound in ends]
-
-
 def edge_level(level: float, n: float, estimated: int) -> float:
     """The level at which a profile gives the right interval for an end of the support.
 
@@ -96,4 +89,4 @@ def edge_level(level: float, n: float, estimated: int) -> float:
     The factor makes it exact for the uniform, the shifted exponential and Pareto's distribution.
     """
     fall = -math.log1p(-level) * n / max(n - estimated + 1, 1)
-    return float(special.erf(math.sqrt(fall)))
+    return min(float(special.erf(math.sqrt(fall))), 1 - 1e-16)

@@ -95,7 +95,9 @@ class OrthogonalRecipe(Recipe):
             residuals = rows.xy.dense[-1] - rows.x.times(beta)
             return float(np.dot(residuals, np.asarray(product_of(residuals, rows.weights))))
 
-        rss = data.reduce(squares)
+        rss = float(yy - 2 * slope * xy + slope**2 * xx)
+        if rss < 1e-4 * (gram[-1, -1] + slope**2 * gram[-2, -2]):  # too few digits are left
+            rss = data.reduce(squares)
         signal, noise = separation / (ratio + slope**2), rss * ratio / (ratio + slope**2) ** 2
         spread = (signal + noise) ** -0.5  # the feet's sum of squares is the signal's and noise's
         root = np.array([[weight**-0.5, -means[0] * spread], [0.0, spread]])

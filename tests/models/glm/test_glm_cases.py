@@ -164,3 +164,10 @@ def test_the_command(tmp_path):
     assert found["effects"]["table"][0]["estimate"] < 0
     assert [row["count"] for row in found["confusion"]["table"]] == [4, 1, 3, 2]
     assert hk.load(kept).stats["event"] == "no"
+
+
+def test_derive_keeps_the_profile_interval():
+    fit = hk.glm("y ~ x", {"x": np.arange(10), "y": [0, 0, 1, 0, 0, 1, 0, 1, 1, 1]})
+    odds = fit.derive("exp(x)")
+    assert (odds.low, odds.high) == pytest.approx(np.exp([0.00821870, 1.44659841]))
+    assert fit.derive("2 * x").p_value == fit["x"].p_value

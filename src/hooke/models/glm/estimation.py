@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,6 +25,7 @@ from hooke.numeric.threads import single_threaded_blas
 
 _SOUND = 300.0  # the most cancellation at which plain cross-products serve
 _LARGE_ROWS, _COMPILED_ROWS = 200_000, 500_000
+_WIDE = 30  # columns, past which BLAS may factor the information on several threads
 _PILOT_CELLS, _PILOT_RUN = 1_000_000, 128
 _LOOSE, _TIGHT = 5e-7, 1e-10  # the last step's move in η, for a large fit and for others
 
@@ -77,10 +79,10 @@ def estimate(
     data: ModelData, family: Family, *, firth: bool = False, start: Array | None = None
 ) -> Estimates:
     """`start` is the beta of a fit of the same design to similar rows."""
-    if (data.source.n_rows or 0) < _LARGE_ROWS:
-        return _estimate(data, family, firth, start, Goal(_TIGHT))
-    with single_threaded_blas():  # its threads, once woken between passes, would spin through them
-        return _estimate(data, family, firth, start, Goal(_LOOSE))
+    large = (data.source.n_rows or 0) >= _LARGE_ROWS
+    # BLAS's threads, once woken between passes, would spin through them.
+    with single_threaded_blas() if large or len(data.design.names) > _WIDE else nullcontext():
+        return _estimate(data, family, firth, start, Goal(_LOOSE if large else _TIGHT))
 
 
 def _estimate(

@@ -122,6 +122,10 @@ class Family:
             elif self.is_canonical and self.link_name == "log":
                 mean = np.exp(eta)
                 unit = Working(self._deviance(y, mean), y - mean, mean)
+            elif self.name == "gamma" and self.link_name == "log":
+                ratio = y / np.exp(eta)
+                miss = ratio - 1
+                unit = Working(2 * (miss - np.log(ratio)), miss, np.ones_like(miss))
             else:
                 mean, slope = link.mean(eta), link.slope(eta)
                 ratio = slope / np.maximum(self.variance(mean), _TINY)
@@ -141,7 +145,7 @@ class Family:
         if not self.alpha:
             return 2 * (own - (y - mean))
         theta = 1 / self.alpha
-        return 2 * (own - (y + theta) * (np.log1p(y / theta) - np.log1p(mean / theta)))
+        return 2 * (own - (y + theta) * np.log1p((y - mean) / (theta + mean)))
 
     def first_guess(self, y: Array, prior: Array | None) -> Array:
         """A mean for each row that is near its response, and possible under the link."""

@@ -32,7 +32,11 @@ def alpha_sums(family: Family, block: Observed, coef: Array) -> Array:
         theta = 1 / alpha
         t = (y - mean) / (theta + mean)
         logs = np.where(t > -0.5, np.log1p(t.clip(min=-0.5)), np.log((theta + y) / (theta + mean)))
-        slope = (t - logs + _digamma_gap(y + theta) - _digamma_gap(theta)) * theta**2
+        if (most := y.max(initial=0.0)) < len(y) / 2:  # whole counts repeat, and ψ is slow
+            gaps = _digamma_gap(np.arange(most + 1) + theta)[y.astype(np.intp)]
+        else:
+            gaps = _digamma_gap(y + theta)
+        slope = (t - logs + gaps - _digamma_gap(theta)) * theta**2
     else:
         slope = ((y - mean) ** 2 - y) / 2
     terms = np.array([slope, (mean / (1 + alpha * mean)) ** 2 / 2])
@@ -53,7 +57,7 @@ def with_best_alpha(poisson: Likelihood, found: Optimum, goal: Goal) -> tuple[Li
     def excess(alpha: float) -> float:
         nonlocal found
         likelihood = poisson.with_alpha(alpha)
-        found = likelihood.minimize(found.at, goal._replace(information=False))
+        found = likelihood.minimize(found.at, goal._replace(gain=1e-12, information=False))
         slope, variance = sums_at(likelihood, found.at)
         return float(-slope / math.sqrt(variance))
 

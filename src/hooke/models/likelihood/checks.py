@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _CELLS, _ORDER = 200, 4
 _GAP_MATTERS = 0.03
+_ALPHA = 0.025  # a regression shares its false alarms among many tests; this is the only one
 
 
 def life_table(fit: "LikelihoodFit", cuts: Array) -> Array:
@@ -64,7 +65,7 @@ def findings(fit: "LikelihoodFit") -> list[Finding]:
     seen = observed_survival(events, at_risk)
     gaps = np.abs(seen - survival) * (at_risk > 0.05 * fit.tally.n * bool(fit.n_censored))
     worst = int(np.argmax(gaps))
-    if not (p_value < 0.01 and gaps[worst] > _GAP_MATTERS):
+    if not (p_value < _ALPHA and gaps[worst] > _GAP_MATTERS):
         return []
     message = (
         f"The {fit.recipe.distribution} distribution does not fit ({text.p_clause(p_value)}): it "

@@ -11,6 +11,7 @@ from hooke.models.likelihood.surface import Slopes
 from hooke.numeric.arrays import Array
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+_LARGE_COUNT = 1_000
 
 
 def stirling_error(k: Any) -> Any:
@@ -60,6 +61,33 @@ def student_slopes(piece: Piece, theta: Array) -> Slopes:
         [location_df, scale_df, by_df + n * second + df * q1 - bell / 2],
     ]
     return float(value), np.array(gradient), np.array(hessian)
+
+
+@np.errstate(all="ignore")
+def normal_slopes(piece: Piece, theta: Array) -> Slopes:
+    """By mean and log sd, from each row's first two derivatives by z."""
+    mean, sd = theta
+    z = (piece.x - mean) / sd
+    value, first, second = -z * z / 2 - (np.log(sd) + LOG_ROOT_TWO_PI), -z, np.full(len(z), -1.0)
+    events = piece.n
+    if piece.censored is not None:
+        rows = np.flatnonzero(piece.censored)
+        beyond, events = z[rows], piece.total(~piece.censored)
+        value[rows] = survival = special.log_ndtr(-beyond)
+        hazard = np.exp(-beyond * beyond / 2 - LOG_ROOT_TWO_PI - survival)
+        first[rows], second[rows] = -hazard, hazard * (beyond - hazard)
+    mixed = first + second * z
+    gradient = [-piece.total(first) / sd, -piece.total(first * z) - events]
+    crossed = piece.total(mixed) / sd
+    hessian = [[piece.total(second) / sd**2, crossed], [crossed, piece.total(mixed * z)]]
+    return float(piece.total(value)), np.array(gradient), np.array(hessian)
+
+
+def lognormal_slopes(piece: Piece, theta: Array) -> Slopes:
+    logs = np.log(piece.x)
+    value, gradient, hessian = normal_slopes(piece._replace(x=logs), theta)
+    observed = logs if piece.censored is None else logs * ~piece.censored
+    return value - float(piece.total(observed)), gradient, hessian
 
 
 def weibull(x: Any, shape: Any, scale: Any) -> Any:
@@ -130,5 +158,11 @@ def binomial(x: Any, p: Any, trials: Any) -> Any:
 
 
 def negative_binomial(x: Any, mean: Any, size: Any) -> Any:
-    plain = special.xlogy(x, mean) - special.gammaln(x + 1)
-    return plain + _log_rising(size, x) - _times_log1p(size, x, mean)
+    """Of two equal forms, the one whose large terms do not cancel."""
+    near_poisson = special.xlogy(x, mean) - special.gammaln(x + 1)
+    near_poisson = near_poisson + _log_rising(size, x) - _times_log1p(size, x, mean)
+    if np.max(x) < _LARGE_COUNT:
+        return near_poisson
+    ways = _log_rising(x + 1, size - 1) + (size - 1) * np.log(x + 1) - special.gammaln(size)
+    near_gamma = ways - size * np.log1p(mean / size) - x * np.log1p(size / mean)
+    return np.where(size < x, near_gamma, near_poisson)

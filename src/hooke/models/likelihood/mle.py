@@ -31,8 +31,8 @@ _MOST_PARAMETERS = 50
 def mle(
     distribution: Any,
     x: Any = None,
-    *,
     data: Data = None,
+    *,
     start: Mapping[str, float] | None = None,
     fixed: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,

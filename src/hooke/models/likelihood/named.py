@@ -98,6 +98,8 @@ _FAMILIES = [
         about="As a maximum-likelihood estimate, sd has the divisor n, not n - 1.",
         log_survival=lambda x, mean, sd: special.log_ndtr((mean - x) / sd),
         summarized=_normal_summarized,
+        slopes=densities.normal_slopes,
+        slopes_censor=True,
         information=lambda _, sd: np.diag([1, 2]) / sd**2,
     ),
     Family(
@@ -110,6 +112,8 @@ _FAMILIES = [
         log_survival=lambda x, mean, sd: special.log_ndtr((mean - np.log(x)) / sd),
         on_logs=True,
         summarized=lambda m, mean, sd: _normal_summarized(m, mean, sd) - m.mean,
+        slopes=densities.lognormal_slopes,
+        slopes_censor=True,
         information=lambda _, sd: np.diag([1, 2]) / sd**2,
     ),
     Family(

@@ -32,6 +32,9 @@ class Piece(NamedTuple):
         """The sum over observations, along the last axis."""
         return values.sum(axis=-1) if self.counts is None else np.dot(values, self.counts)
 
+    def squares(self, values: Array) -> Any:
+        return np.dot(values, values if self.counts is None else values * self.counts)
+
     @property
     def n(self) -> float:
         return float(len(self.x) if self.counts is None else self.counts.sum())
@@ -58,15 +61,16 @@ class Moments(NamedTuple):
         x, n = piece.x, piece.n
         y = np.log(x) if family.on_logs else x
         mean = piece.total(y) / n
-        centred = y - mean
-        drift = piece.total(centred) / n
-        variance = piece.total(np.square(centred, out=centred)) / n - drift**2
-        mean += drift
+        variance = piece.squares(y) / n - mean * mean
+        if not variance > 1e-2 * mean * mean:  # the plain sums have lost digits
+            centred = y - mean
+            drift = piece.total(centred) / n
+            mean, variance = mean + drift, piece.squares(centred) / n - drift * drift
         low, high, gap, upper_gap = x.min(), x.max(), 0.0, 0.0
         if family.gaps > 0:
-            gap = _gap(piece, np.divide(x, mean, out=centred), variance / mean**2, low / mean)
+            gap = _gap(piece, x, mean, variance, (low, high))
         if family.gaps > 1:
-            upper_gap = piece.total(excess((1 - x) / (1 - mean))) / n
+            upper_gap = _gap(piece, 1 - x, 1 - mean, variance, (1 - high, 1 - low))
         censored = 0.0 if piece.censored is None else piece.total(piece.censored)
         trials = 0.0 if piece.trials is None else piece.total(piece.trials) / n
         found = n, censored, low, high, mean, max(variance, 0.0), gap, upper_gap, trials
@@ -74,19 +78,28 @@ class Moments(NamedTuple):
 
     def pooled(self, other: "Moments", gaps: int) -> "Moments":
         n = self.n + other.n
-        shares = np.array([self.n, other.n]) / n
-        both = Moments._make(np.array([self, other]).T)
-        mean = self.mean + shares[1] * (other.mean - self.mean)
+        own, share = self.n / n, other.n / n
+        apart = other.mean - self.mean
+        mean = self.mean + share * apart
+        gap = own * self.gap + share * other.gap
+        upper_gap = own * self.upper_gap + share * other.upper_gap
+        if gaps > 0:
+            gap += own * excess(self.mean / mean) + share * excess(other.mean / mean)
+        if gaps > 1:
+            rest = 1 - mean
+            upper_gap += own * excess((1 - self.mean) / rest) + share * excess(
+                (1 - other.mean) / rest
+            )
         return Moments(
             n,
             self.n_censored + other.n_censored,
             min(self.low, other.low),
             max(self.high, other.high),
             mean,
-            shares @ (both.variance + (both.mean - mean) ** 2),
-            shares @ (both.gap + excess(both.mean / mean)) if gaps > 0 else 0.0,
-            shares @ (both.upper_gap + excess((1 - both.mean) / (1 - mean))) if gaps > 1 else 0.0,
-            shares @ both.trials,
+            own * self.variance + share * other.variance + own * share * apart * apart,
+            gap,
+            upper_gap,
+            own * self.trials + share * other.trials,
         )
 
 
@@ -95,11 +108,12 @@ def excess(ratio: Any) -> Any:
     return (ratio - 1) - np.log(ratio)
 
 
-def _gap(piece: Piece, ratios: Array, variance: float, least: float) -> Any:
-    """Where that is as accurate, one log serves the product of sixteen ratios to the mean."""
-    if piece.counts is not None or len(ratios) % 16 or variance < 1e-2 or least < 1e-18:
-        return piece.total(excess(ratios)) / piece.n
-    return -np.log(ratios.reshape(16, -1).prod(axis=0)).sum() / piece.n
+def _gap(piece: Piece, x: Array, mean: Any, variance: Any, ends: tuple[Any, Any]) -> Any:
+    """log(mean x) - mean(log x). Where that is as accurate, one log serves sixteen values."""
+    spread = variance > 1e-2 * mean**2 and ends[0] > 1e-18 and ends[1] < 1e18
+    if piece.counts is not None or len(x) % 16 or not spread:
+        return piece.total(excess(x / mean)) / piece.n
+    return np.log(mean) - np.log(x.reshape(16, -1).prod(axis=0)).sum() / piece.n
 
 
 class Reader(NamedTuple):
@@ -144,8 +158,10 @@ class Observations:
             table = _tabulate(piece) if tabulated else None
             moments = Moments.of(table or piece, family)
             # A continuous family asks only that the extremes be in its support.
-            some = table or (piece if family.discrete else Piece(np.array(moments[2:4])))
-            if any(faulty.any() for faulty, _ in family.faults(some, name)):
+            doubtful = not (family.support.low < moments.low and moments.high < family.support.high)
+            if family.discrete:
+                doubtful = any(faulty.any() for faulty, _ in family.faults(table or piece, name))
+            if doubtful:
                 for faulty, rule in family.faults(piece, name):
                     refuse_rows(faulty, rows.block, piece.x, rule)
             return moments, table

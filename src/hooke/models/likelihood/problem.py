@@ -189,7 +189,7 @@ def family_surface(seen: Observations, parameters: Sequence[Parameter]) -> Surfa
         parameters,
         _possible(values),
         moments.n,
-        exact if slopes and usable else None,
+        exact if slopes and usable and not _is_summarized(seen) else None,
         family.floors(seen) if family.floors else None,
     )
 

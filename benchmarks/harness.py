@@ -9,6 +9,7 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,7 @@ def job(name):
 def in_r(setup, timed, packages=(), **arrays):
     """A peer that runs R. `timed` is an expression whose value is a numeric vector."""
     loading = "".join(f"suppressMessages(library({package}));" for package in packages)
-    if not shutil.which("Rscript") or _rscript(loading + "0").returncode:
+    if not _r_can(loading):
         raise Skip(f"needs R with {', '.join(packages) or 'its base packages'}")
 
     def run():
@@ -77,6 +78,11 @@ def in_r(setup, timed, packages=(), **arrays):
         return SelfTimed(np.array(answer), seconds)
 
     return run
+
+
+@cache
+def _r_can(code):
+    return shutil.which("Rscript") and not _rscript(code + "0").returncode
 
 
 def _rscript(code):

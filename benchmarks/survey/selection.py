@@ -1,11 +1,16 @@
 """Fits that choose a penalty, terms, a degree or a neighbourhood."""
 
+import json
+import subprocess
+import sys
+
 import numpy as np
 
 import hooke as hk
 from benchmarks.harness import Race, in_r, job
 from benchmarks.jobs.selection import correlated
 from benchmarks.jobs.validation import split, wavy_frame
+from benchmarks.samples import scratch
 
 
 def penalty_race(rows, columns, family="gaussian", mix=1.0):
@@ -125,4 +130,42 @@ def wrapper():
     return Race(
         lambda: cross_val_score(Regressor(), x, y),
         {"LinearRegression": lambda: cross_val_score(LinearRegression(), x, y)},
+    )
+
+
+def command_race(words, read, script, rtol):
+    """From a new process to one number. The script has the table as `d`."""
+    folder = scratch()
+    correlated(2_000, 10)[2].write_csv(f"{folder.name}/d.csv")
+
+    def run(*words):
+        return json.loads(subprocess.check_output([sys.executable, *words], cwd=folder.name))
+
+    script = f"import pandas as pd; d = pd.read_csv('d.csv'); {script}"
+    return Race(
+        lambda: read(run("-m", "hooke", words[0], "d.csv", *words[1:], "--json")),
+        {"a script": lambda: run("-c", script)},
+        rtol=rtol,
+    )
+
+
+@job("hooke select, lasso, 2,000 × 10")
+def select_command():
+    return command_race(
+        ["select", "y ~ .", "--method", "lasso"],
+        lambda answer: answer["table"][1]["estimate"],
+        "from sklearn.linear_model import LassoCV;"
+        "print(LassoCV(cv=10).fit(d.drop(columns='y'), d.y).coef_[0])",
+        rtol=0.02,
+    )
+
+
+@job("hooke bootstrap, median of 2,000")
+def bootstrap_command():
+    return command_race(
+        ["bootstrap", "y", "--statistic", "median"],
+        lambda answer: answer["table"][0]["std_error"],
+        "import numpy as np; from scipy import stats;"
+        "print(stats.bootstrap((d.y,), np.median, rng=0).standard_error)",
+        rtol=0.05,
     )

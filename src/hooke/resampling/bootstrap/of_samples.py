@@ -177,7 +177,7 @@ def named_experiment(
     parts, response = [word for part in found for word in part.names], ""
     if first.reader.labels:
         groups = ordered_groups(first.reader.labels[0], chunk.labels[0])
-        members = [np.flatnonzero(chunk.labels[0].codes == code) for code in groups.values()]
+        members = list(groups.values())
         arrays, parts, response = [arrays[0][rows] for rows in members], list(groups), parts[0]
         codes = {option: values[np.concatenate(members)] for option, values in codes.items()}
     check_sizes(parts, map(len, arrays), 3 if corr else 2)

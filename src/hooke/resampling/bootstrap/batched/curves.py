@@ -68,7 +68,7 @@ class Curves(Regressions):
         z, scores, weights = self._slopes(
             piece, draw.y, np.zeros((1, rank)) if moves is None else moves
         )
-        weights, scores = (np.atleast_2d(product_of(v, draw.counts)) for v in (weights, scores))  # type: ignore[arg-type]
+        weights, scores = (np.atleast_2d(product_of(v, draw.counts)) for v in (weights, scores))
         information = ((z * weights[:, None]) @ z.swapaxes(1, 2))[:, *np.tril_indices(rank)]
         information = np.broadcast_to(information, (len(scores), information.shape[1]))
         return np.hstack([information, (z @ scores[..., None])[..., 0]])

@@ -57,4 +57,4 @@ class Distributions(Batched):
             found[at] = family.start(Observations(family, moments, None), {})
         low, high = np.array([parameter.bounds for parameter in self.fit.ranges]).T
         found[~((low < found) & (found < high)).all(axis=1)] = np.nan
-        return found - self.fit.coef
+        return np.asarray(found - self.fit.coef)

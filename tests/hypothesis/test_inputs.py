@@ -72,8 +72,8 @@ def test_binomial_chances_keep_their_digits_in_huge_samples():
             q = mpmath.mpf(p)
             exact = mpmath.log(mpmath.binomial(n, k) * q**k * (1 - q) ** (n - k))
             assert log_probability(float(k), float(n), p) == approx(float(exact), abs=1e-7)
-    z = 4e7 / math.sqrt(1e15 / 4)
-    assert hk.binomial_test(5e14 + 4e7, 1e15).p_value == approx(2 * stats.norm.sf(z), rel=1e-5)
+    z = (4e5 - 0.5) / math.sqrt(1e11 / 4)
+    assert hk.binomial_test(5e10 + 4e5, 1e11).p_value == approx(2 * stats.norm.sf(z), rel=1e-5)
 
 
 def test_anova_power_at_a_tiny_alpha_is_the_t_tests():

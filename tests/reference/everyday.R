@@ -110,7 +110,9 @@ interval("variance", var(x), 11 * var(x) / qchisq(c(0.975, 0.025), 11))
 test <- var.test(x, y); interval("variance ratio", test$estimate, test$conf.int)
 kurtosis <- 80 * sum((long - mean(long, trim = 1 / (2 * sqrt(76))))^4) / (79 * var(long))^2
 widening <- 80 / (80 - qnorm(0.975))
-interval("variance robust", var(long), widening * var(long) * exp(qnorm(c(0.025, 0.975)) * widening * sqrt((kurtosis - 77 / 80) / 79)))
+terms <- ((long - mean(long))^2 - mean((long - mean(long))^2))^2
+df <- min(2 * 80 / (mean(terms^2) / mean(terms)^2 - 1), 79)
+interval("variance robust", var(long), widening * var(long) * exp(qt(c(0.025, 0.975), df) * widening * sqrt((kurtosis - 77 / 80) / 79)))
 for (q in c(0.5, 0.9)) interval(paste("quantile", q), quantile(long, q), sort(long)[qbinom(c(0.025, 0.975), 80, q) + 0:1])
 test <- t.test(x, y, var.equal = TRUE); unit <- sqrt(1 / 12 + 1 / 17)
 interval("effect size", test$statistic * unit, unit * sapply(c(0.975, 0.025), function(share)

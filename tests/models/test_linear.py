@@ -312,3 +312,17 @@ def test_derive_does_not_take_a_power_term_for_a_power_of_a_coefficient():
     assert "I(x^2)" in fit and "z" not in fit
     with pytest.raises(hk.HookeError, match="backticks"):
         fit.derive("-x / (2 * I(x^2))")
+
+
+@pytest.mark.parametrize("block_rows", [None, 50])
+def test_coded_factors_give_the_robust_table_of_their_dummies(block_rows):
+    rng = np.random.default_rng(0)
+    (x, noise), (a, b) = rng.normal(size=(2, 900)), rng.integers(0, 30, (2, 900))
+    data = {"x": x, "a": a, "b": b, "y": noise * np.exp(x)}
+    dummies = {f"a{k}": 1.0 * (a == k) for k in range(1, 30)}
+    dummies |= {f"b{k}": x * (b == k) for k in range(1, 30)}
+    with hk.configure(block_rows=block_rows):
+        coded = hk.lm("y ~ x + factor(a) + x:factor(b)", data, se="robust")
+    plain = hk.lm("y ~ .", {"x": x, **dummies, "y": data["y"]}, se="robust")
+    assert_allclose(coded.columns()["high"], plain.columns()["high"], rtol=1e-4)
+    assert_allclose(coded.se, plain.se, rtol=1e-9)

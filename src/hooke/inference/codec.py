@@ -49,7 +49,9 @@ def encode(value: Any) -> Any:
     if isinstance(value, Node):
         return str(value)
     if isinstance(value, np.ndarray):
-        values = [v if math.isfinite(v) else str(v) for v in value.ravel().tolist()]
+        values = value.ravel().tolist()
+        for index in np.flatnonzero(~np.isfinite(value)).tolist():
+            values[index] = str(values[index])
         return {"type": value.dtype.kind, "shape": list(value.shape), "values": values}
     if isinstance(value, Mapping):
         return {str(key): encode(item) for key, item in value.items()}

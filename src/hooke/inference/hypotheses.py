@@ -107,7 +107,7 @@ def wald_statistic(fit: ParametricFit, directions: Array, theta: Array) -> float
     if covariance.meat_root is None:
         with np.errstate(divide="ignore", invalid="ignore"):
             return float(effects @ effects / df / covariance.dispersion)
-    vectors, values, _ = np.linalg.svd(covariance.spread(directions.T), False)
-    if values[-1] <= 1e-7 * values[0]:
+    root = np.asarray(np.linalg.qr(covariance.spread(directions.T).T, mode="r"))
+    if (pivots := np.abs(root.diagonal())).min() <= 1e-6 * pivots.max():
         return np.nan
-    return float(np.sum((effects @ vectors / values) ** 2) / df)
+    return float(np.sum(np.linalg.solve(root.T, effects) ** 2) / df)

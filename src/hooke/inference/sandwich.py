@@ -14,12 +14,13 @@ from hooke.data.groups import GroupSums, group_codes
 from hooke.errors import DataError, listing
 from hooke.formula.design import Rows
 from hooke.formula.model_data import ModelData
-from hooke.numeric.arrays import Array, Mask
+from hooke.numeric.arrays import Array, Indices, Mask
 from hooke.numeric.least_squares import Basis
 from hooke.numeric.matrix import Matrix, product_of
 
 SATURATED = 1e-7  # a row with 1 - leverage below this is fitted exactly, whatever its response
 _FEW_CLUSTERS = 30
+_SHARE_CELLS = 200_000  # rows times terms at once
 _CHEAP_FLOPS, _MOST_FLOPS = 3e8, 3e10
 
 
@@ -29,6 +30,10 @@ class Local(NamedTuple):
     x: Matrix  # the derivative of the linear predictor, or of the curve
     weights: Array | None  # of one copy of each row
     residuals: Array  # times the square root of the weight (Pearson's)
+
+    def of_rows(self, rows: slice | Indices) -> "Local":
+        weights = None if self.weights is None else self.weights[rows]
+        return Local(self.x[rows], weights, self.residuals[rows])
 
     def scores(self) -> Array:
         """What multiplies a row of x in the estimating equations."""
@@ -69,6 +74,7 @@ class Linearization:
 def heteroscedastic(model: Linearization, method: str) -> Covariance:
     basis, pooled = model.basis, model.dispersion
     power = {"hc0": 0, "hc1": 0, "hc2": 1, "robust": 1, "hc3": 2}[method]
+    directions = _unit_directions(model) if method == "robust" else None
 
     def work(rows: Rows) -> tuple[Array, list[int], Array | None]:
         local = model.linearize(rows)
@@ -77,9 +83,9 @@ def heteroscedastic(model: Linearization, method: str) -> Covariance:
         slack[saturated] = 1.0
         variances = local.residuals**2 / slack**power
         sums = None
-        if method == "robust":
+        if directions is not None:
             variances[saturated] = pooled
-            sums = _df_sums(model, rows, local, slack, saturated)
+            sums = _df_sums(directions, rows, local, slack, saturated)
         weights = product_of(product_of(variances, local.weights), rows.counts)
         return (
             basis.steady(local.x).gram(weights),
@@ -87,8 +93,7 @@ def heteroscedastic(model: Linearization, method: str) -> Covariance:
             sums,
         )
 
-    width = basis.rank if method == "robust" else basis.width
-    meat, saturated, sums = model.data.reduce(work, width=width)
+    meat, saturated, sums = model.data.reduce(work, width=basis.width)
     meat = basis.whitened(meat)
     notes: tuple[str, ...] = ()
     if saturated:
@@ -108,8 +113,8 @@ def heteroscedastic(model: Linearization, method: str) -> Covariance:
     if method == "hc1":
         meat *= model.data.tally.n / (model.data.tally.n - basis.rank)
     df = np.full(len(model.contrasts), model.df_residual)
-    if sums is not None:
-        df = _bell_mccaffrey_df(model, sums)
+    if directions is not None and sums is not None:
+        df = _bell_mccaffrey_df(model, directions, sums)
     return Covariance(method, pooled, df, _root(meat), notes)
 
 
@@ -118,27 +123,32 @@ def _root(meat: Array) -> Array:
     return np.asarray(vectors * np.sqrt(values.clip(min=0.0)))
 
 
-def _squared_shares(model: Linearization, local: Local, terms: slice | np.ndarray) -> Array:
+def _unit_directions(model: Linearization) -> Array:
+    """(columns, terms): each coefficient's direction in the solver's coordinates, of length 1."""
+    lengths = np.linalg.norm(model.contrasts, axis=1)
+    return model.basis.root @ (model.contrasts.T / np.where(lengths > 0, lengths, 1.0))
+
+
+def _squared_shares(local: Local, directions: Array) -> Array:
     """(terms, m): the share of each coefficient's classical variance that comes from each row."""
-    contrasts = model.contrasts[terms]
-    lengths = np.linalg.norm(contrasts, axis=1)
-    shares = local.x.times(model.basis.root @ (contrasts.T / np.where(lengths > 0, lengths, 1.0)))
+    shares = local.x.times(directions)
     np.square(shares, out=shares)
-    return shares if local.weights is None else shares * local.weights
+    return shares if local.weights is None else np.multiply(shares, local.weights, out=shares)
 
 
-def _df_sums(
-    model: Linearization, rows: Rows, local: Local, slack: Array, saturated: Mask
-) -> Array:
+def _df_sums(directions: Array, rows: Rows, local: Local, slack: Array, saturated: Mask) -> Array:
     counts = np.where(saturated, 0.0, 1.0 if rows.counts is None else rows.counts)
-    shares = _squared_shares(model, local, slice(None))
-    trace = shares @ counts
-    np.square(shares, out=shares)
     factors = np.array([counts, counts / slack, counts * (2 * slack - 1) / slack**2])
-    return np.vstack([trace, factors @ shares.T])
+    sums, step = np.zeros((4, directions.shape[1])), max(_SHARE_CELLS // directions.shape[1], 1)
+    for start in range(0, rows.size, step):
+        part = slice(start, start + step)
+        shares = _squared_shares(local.of_rows(part), directions)
+        sums[0] += np.dot(shares, counts[part])
+        sums[1:] += np.dot(factors[:, part], np.square(shares, out=shares).T)
+    return sums
 
 
-def _bell_mccaffrey_df(model: Linearization, sums: Array) -> Array:
+def _bell_mccaffrey_df(model: Linearization, directions: Array, sums: Array) -> Array:
     """tr(B)² / tr(B²), for B = A (I - H) A and A = diag(a), a² = share / (1 - h).
 
     tr(B²) = Σ a⁴ (1 - 2h) + ‖Z'A²Z‖², whose last term costs a pass's work for each coefficient.
@@ -158,23 +168,24 @@ def _bell_mccaffrey_df(model: Linearization, sums: Array) -> Array:
     at_once = max(2_000_000 // max(basis.rank, 1) ** 2, 1)
     for start in range(0, len(terms), at_once):
         some = terms[start : start + at_once]
-        exact = diagonal[some] + [np.sum(basis.whitened(g) ** 2) for g in _grams(model, some)]
+        grams = _grams(model, directions[:, some])
+        exact = diagonal[some] + [np.sum(basis.whitened(gram) ** 2) for gram in grams]
         squares[some] = np.clip(exact, lower[some], upper[some])
     with np.errstate(divide="ignore", invalid="ignore"):
         df = np.where(trace > 1e-9, trace**2 / squares, model.df_residual)
     return np.asarray(df.clip(1.0, max(model.df_residual, 1.0)))
 
 
-def _grams(model: Linearization, terms: np.ndarray) -> Array:
+def _grams(model: Linearization, directions: Array) -> Array:
     def work(rows: Rows) -> Array:
         local = model.linearize(rows)
         slack = 1 - model.leverage(local)
         factor = np.where(slack < SATURATED, 0.0, 1 / slack.clip(min=SATURATED))
         weights = product_of(product_of(factor, local.weights), rows.counts)
         x = model.basis.steady(local.x)
-        return np.array([x.gram(share * weights) for share in _squared_shares(model, local, terms)])
+        return np.array([x.gram(share * weights) for share in _squared_shares(local, directions)])
 
-    return model.data.reduce(work, width=len(terms))
+    return model.data.reduce(work, width=directions.shape[1])
 
 
 def clustered(model: Linearization, column: str, for_residual_df: bool) -> Covariance:

@@ -46,18 +46,17 @@ def _sizes(local: Local, leverage: Array, counts: Array | None) -> tuple[Array, 
 
 def examine_spread(model: Linearization) -> SpreadTest:
     basis, n = model.basis, model.data.tally.n
-    unit = model.dispersion**0.5
+    unit, intercept = model.dispersion**0.5, model.data.design.terms.intercept
     # With hundreds of rows to a column, leverage hardly scales a residual and is not worth a
     # second matrix product. It is then worked out only where the residual is large.
     plentiful = n > max(100 * basis.rank, 2e6 / basis.rank**2, 5_000)
 
-    def work(rows: Rows) -> tuple[Array, Array, Array]:
+    def work(rows: Rows) -> tuple[Array, Array | None, Array, Array]:
         local = model.linearize(rows)
         if plentiful:
             sizes, counts = np.abs(local.residuals), rows.counts
             far = np.flatnonzero(sizes > _LARGE_RESIDUAL * unit)
-            weights = None if local.weights is None else local.weights[far]
-            leverage = model.leverage(Local(local.x[far], weights, sizes[far]))
+            leverage = model.leverage(local.of_rows(far))
             outward = _moments([leverage], None if counts is None else counts[far])
         else:
             leverage = model.leverage(local)
@@ -69,14 +68,18 @@ def examine_spread(model: Linearization) -> SpreadTest:
         counted = parts if counts is None else parts * counts
         rooted = counted if local.weights is None else counted * np.sqrt(local.weights)
         sums = np.array([*counted.sum(axis=1), np.dot(counted[1], parts[1])])
-        return sums, local.x.t_times(rooted), outward
+        leads = intercept and plentiful and local.x is rows.x and local.weights is None
+        ones = None if leads else local.x.t_times(rooted[0])
+        return sums, ones, local.x.t_times(rooted[1]), outward
 
-    (used, size_sum, size_squares), products, outward = model.data.reduce(work, width=basis.width)
+    sums, ones, products, outward = model.data.reduce(work, width=basis.width)
+    used, size_sum, size_squares = sums
     total = size_squares - size_sum**2 / max(used, 1.0)
     if used < basis.rank + 3 or total <= 1e-12 * used:
         return SpreadTest(1.0, 1.0)
-    constant, sizes = (basis.root.T @ products).T
-    sizes = sizes - size_sum / used * constant
+    # Where the constant is the first column, it is the first whitened one too.
+    constant = used**0.5 * np.eye(1, basis.rank)[0] if ones is None else basis.root.T @ ones
+    sizes = basis.root.T @ products - size_sum / used * constant
     explained, df = sizes @ sizes, basis.rank - 1
     outside = used - constant @ constant
     if outside > 1e-8 * used:  # the constant is not among the columns
@@ -193,7 +196,10 @@ class _Climb:
         self.function, self.n, self.squares = self.trial, n, squares
         self.gain, self.loss = self.loss - total / n, total / n
         norms = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
-        step = np.linalg.lstsq(gram / np.outer(norms, norms), gradient / norms, rcond=1e-10)[0]
+        # The ridge is for the constant, which the columns usually hold already.
+        step = np.linalg.solve(
+            gram / np.outer(norms, norms) + 1e-10 * np.eye(len(gram)), gradient / norms
+        )
         self.trial = replace(self.trial, coef=self.trial.coef + step / norms)
 
 

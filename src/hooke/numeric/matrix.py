@@ -33,6 +33,12 @@ class Coded(NamedTuple):
         table[..., self.cells] = by_column[..., self.at]
         return table
 
+    def located(self) -> tuple[Indices, Array]:
+        """Each row's column and its value there, which is zero in a reference level."""
+        columns, present = np.zeros(self.size, dtype=np.intp), np.zeros(self.size)
+        columns[self.cells], present[self.cells] = self.at, 1.0
+        return columns[self.codes], product_of(present[self.codes], self.values)
+
     def crossed(self, codes: Indices, size: int, weights: Array | None) -> Array:
         """(size, columns): each column's weighted sum within each code."""
         joint = codes * self.size + self.codes
@@ -110,8 +116,12 @@ class Matrix:
         """X b: (width,) gives (m,), and (width, k) gives (k, m)."""
         product: Array = coef[self.at].T @ self.dense
         for part in self.coded:
-            picked = part.by_cell(coef.T).take(part.codes, axis=-1)
-            product += picked if part.values is None else picked * part.values
+            if len(self) < 4 * part.size:  # too few rows to repay a table by cell
+                columns, values = part.located()
+                product += coef[columns].T * values
+            else:
+                picked = part.by_cell(coef.T).take(part.codes, axis=-1)
+                product += product_of(picked, part.values)
         return product
 
     def t_times(self, vectors: Array) -> Array:
@@ -163,12 +173,12 @@ class Matrix:
         """x'Cx for each row x, with C symmetric."""
         by_dense = self.times(form[:, self.at])
         total: Array = np.einsum("jm,jm->m", by_dense, self.dense)
-        for part in self.coded:
-            towards = part.by_cell(form)  # (width, cells)
-            inner = np.einsum("jm,jm->m", towards[self.at].take(part.codes, axis=1), self.dense)
-            for other in self.coded:
-                inner += other.scaled(other.by_cell(towards.T)[part.codes, other.codes])
-            total += inner if part.values is None else inner * part.values
+        located = [part.located() for part in self.coded]
+        for columns, values in located:
+            inner = np.einsum("jm,jm->m", form[self.at].take(columns, axis=1), self.dense)
+            for other_columns, other_values in located:
+                inner += form[columns, other_columns] * other_values
+            total += inner * values
         return total
 
     def group_sums(self, codes: Indices, size: int, weights: Array) -> Array:

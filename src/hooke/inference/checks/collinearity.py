@@ -67,7 +67,7 @@ def _inflated(fit: LinearPredictorFit) -> list[Finding]:
     duals = np.linalg.inv(np.linalg.qr(units, mode="r"))
     blocks = np.split(duals, np.cumsum([len(members) for members in groups.values()])[:-1])
     inflation = {
-        name: float(np.exp(2 * np.log(np.linalg.svdvals(block)).mean()))
+        name: float(np.exp(2 * np.log(np.abs(np.diag(np.linalg.qr(block.T, mode="r")))).mean()))
         for name, block in zip(groups, blocks, strict=True)
     }
     worst = max(reversed(inflation), key=inflation.__getitem__)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -69,25 +68,25 @@ def _candidates(
     fit: RegressionFit, predictors: Sequence[Predictor]
 ) -> tuple[list[Candidate], dict[int, int]]:
     """Those to test, and how many tests they stand for, by their number of predictors."""
-    curves = [Candidate((p,)) for p in predictors if p.levels is None]
-    paired = combinations(predictors if len(predictors) <= _MOST_SCREENED else (), 2)
-    pairs = [pair for pair in map(Candidate, paired) if pair.width <= _MOST_PAIR_COLUMNS]
+    numeric = np.array([p.levels is None for p in predictors], dtype=bool)
+    widths = np.array([p.width for p in predictors])
+    paired = np.triu(np.outer(widths, widths) <= _MOST_PAIR_COLUMNS, 1)
+    curves, pairs = np.argwhere(numeric), np.argwhere(paired & (len(widths) <= _MOST_SCREENED))
     tries = {1: 2 * len(curves), 2: len(pairs)}
     if len(curves) > _TESTED_CURVES or len(pairs) > _TESTED_PAIRS:
-        curves, pairs = _screened(fit, predictors, curves, pairs)
-    hinges = [replace(curves[0], hinges=True)] if len(predictors) == len(curves) == 1 else []
-    return [*curves, *pairs, *hinges], tries
+        bending, crossing = _pulls(fit, predictors, len(pairs) > 0)
+        curves = curves[np.argsort(-bending[numeric], kind="stable")[:_TESTED_CURVES]]
+        pairs = pairs[np.argsort(-crossing[tuple(pairs.T)], kind="stable")[:_TESTED_PAIRS]]
+    found = [Candidate(tuple(predictors[j] for j in some)) for some in (*curves, *pairs)]
+    if len(predictors) == len(curves) == 1:
+        found.append(replace(found[0], hinges=True))
+    return found, tries
 
 
-def _screened(
-    fit: RegressionFit,
-    predictors: Sequence[Predictor],
-    curves: list[Candidate],
-    pairs: list[Candidate],
-) -> tuple[list[Candidate], list[Candidate]]:
-    """The candidates that go most with the residuals, by one matrix product."""
-    ends = np.cumsum([predictor.width for predictor in predictors]).tolist()
-    place = {p: slice(end - p.width, end) for p, end in zip(predictors, ends, strict=True)}
+def _pulls(fit: RegressionFit, predictors: Sequence[Predictor], pairs: bool) -> tuple[Array, Array]:
+    """How much each predictor's powers, and each pair's product, go with the residuals."""
+    widths = np.array([predictor.width for predictor in predictors])
+    starts = np.cumsum(widths) - widths
 
     def work(rows: Rows) -> tuple[Array, Array, Array | None]:
         columns = np.concatenate([p.standardized(rows, fit) for p in predictors])
@@ -96,15 +95,12 @@ def _screened(
         scored *= columns
         return scored.sum(axis=1), np.einsum("jm,jm->j", scored, columns), products
 
-    squares, cubes, products = fit.data.reduce(work, width=2 * ends[-1])
-    bending = squares**2 / 2 + cubes**2 / 6  # the variances of Hermite's polynomials
-
-    def pull(candidate: Candidate) -> float:
-        at = tuple(place[predictor] for predictor in candidate.predictors)
-        sums = bending[at] if len(at) == 1 or products is None else products[at] ** 2
-        return -float(sums.sum() / sums.size**0.5)
-
-    return sorted(curves, key=pull)[:_TESTED_CURVES], sorted(pairs, key=pull)[:_TESTED_PAIRS]
+    squares, cubes, products = fit.data.reduce(work, width=2 * int(widths.sum()))
+    bending = (squares**2 / 2 + cubes**2 / 6)[starts]  # the variances of Hermite's polynomials
+    if products is None:
+        return bending, np.empty((0, 0))
+    sums = np.add.reduceat(np.add.reduceat(products**2, starts, axis=0), starts, axis=1)
+    return bending, sums / np.sqrt(np.outer(widths, widths))
 
 
 def _accepted(added: Added, tries: dict[int, int], proven: Collection[Candidate]) -> list[Test]:

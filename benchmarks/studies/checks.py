@@ -147,8 +147,8 @@ def shares(rng, n):
     return hk.glm("cbind(k, m) ~ x", {"x": x, "k": k, "m": trials - k})
 
 
-def both_noisy(rng, n, bend=0.0):
-    truth, (dx, dy) = rng.uniform(-4, 4, n), rng.normal(size=(2, n))
+def both_noisy(rng, n, bend=0.0, sd=1.0):
+    truth, (dx, dy) = rng.uniform(-4, 4, n), rng.normal(0, sd, (2, n))
     return hk.orthogonal("y ~ x", {"x": truth + dx, "y": 2 * truth + bend * truth**2 + dy})
 
 
@@ -193,7 +193,7 @@ FAULTS = {
     "overdispersion": (lambda rng, n, gross: counts(rng, n, 1 if gross else 6), {"overdispersion"}),
     "wrong curve": (lambda rng, n, gross: decay(rng, n, 5 if gross else 1), {"curvature"}),
     "curved orthogonal line": (
-        lambda rng, n, gross: both_noisy(rng, n, 1.0 if gross else 0.15),
+        lambda rng, n, gross: both_noisy(rng, n, 0.2, 0.3 if gross else 1.0),
         {"curvature"},
     ),
     "wrong distribution": (

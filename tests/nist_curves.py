@@ -43,6 +43,13 @@ FORMULAS = {
 }
 
 
+def as_published(name):
+    """The model in the file's own words, with round brackets and a ~."""
+    text = shared(f"nist/nonlinear/{name}.dat").read_text()
+    model = re.search(r"^\s*((?:y|log\[y\])\s*=.*?)\+\s+e\s*$", text, re.DOTALL | re.MULTILINE)[1]
+    return " ".join(model.translate(str.maketrans("[]=", "()~")).split())
+
+
 class Certified(NamedTuple):
     formula: str
     data: dict

@@ -77,6 +77,15 @@ def check_comparable(fits: Sequence[Fit]) -> None:
             raise HookeError("The fits have different weights. Give both the same.")
 
 
+def not_nested(
+    small: Fit, large: Fit, remedy: str = "Use hk.compare to rank them by held-out error."
+) -> HookeError:
+    return HookeError(
+        f"{small.formula!r} is not nested in {large.formula!r}, so there is no valid test "
+        f"between them. {remedy}"
+    )
+
+
 def embedding(
     small: Fit, large: Fit, source: Source, bases: tuple[Basis, Basis]
 ) -> tuple[Array, Array]:
@@ -99,8 +108,5 @@ def embedding(
     columns, gap = crossed[:, :-1] @ inner.steady_root, crossed[:, -1]
     kept = np.append(np.sum(columns**2, axis=0), gap @ gap / gram[-1, -1] if gram[-1, -1] else 1.0)
     if kept.min() < 1 - max(1e-8, 1e-14 * max(inner.cancellation, outer.cancellation)):
-        raise HookeError(
-            f"{small.formula!r} is not nested in {large.formula!r}, so there is no valid test "
-            "between them. Use hk.compare to rank them by held-out error."
-        )
+        raise not_nested(small, large)
     return columns, gap

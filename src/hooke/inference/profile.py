@@ -192,7 +192,7 @@ def crossing(
         if guess == here:
             return here
         last, last_excess, here = here, value, guess
-    return outside if outside < math.inf else None  # too rough to rule out more
+    return None  # too rough to rule anything out
 
 
 def profile_columns(

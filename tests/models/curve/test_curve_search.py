@@ -1,9 +1,10 @@
 """Reaching the optimum: NIST's problems, generated curves and the hard cases."""
 
 import numpy as np
+import polars as pl
 import pytest
 from generated_curves import FAMILIES, excess
-from nist_curves import FORMULAS, certified
+from nist_curves import FORMULAS, as_published, certified
 from numpy.testing import assert_allclose
 from support import correct_digits, e, i
 
@@ -25,6 +26,14 @@ def test_nist_from_both_starts_and_from_none(name):
         assert digits >= (2 if name == "Lanczos1" else 4)
     rss = hk.curve(problem.formula, problem.data).rss
     assert correct_digits(rss, problem.rss) >= (2 if name == "Lanczos1" else 9)
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_nist_as_published_and_from_a_file(name, tmp_path):
+    problem, path = certified(name), tmp_path / "points.csv"
+    pl.DataFrame(problem.data).write_csv(path)
+    fit = hk.curve(as_published(name), path, start=problem.starts[1])
+    assert correct_digits(fit.coef, problem.coef) >= 6
 
 
 @pytest.mark.parametrize("family", FAMILIES)

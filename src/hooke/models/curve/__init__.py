@@ -16,8 +16,7 @@ from hooke.models.curve.fit import CurveFit
 from hooke.models.curve.recipe import CurveRecipe
 from hooke.models.curve.tracing import arguments_of, traced
 from hooke.models.grouped import groupable, run
-
-Bounds = Mapping[str, tuple[float | None, float | None]]
+from hooke.models.parameters import Bounds, checked_bounds, checked_values
 
 
 @groupable
@@ -53,14 +52,14 @@ def curve(
     """
     source = as_source(data)
     options: dict[str, Any] = {
-        "start": _numbers("start", start),
-        "bounds": {word: _pair(word, pair) for word, pair in _named("bounds", bounds).items()},
-        "fixed": _numbers("fixed", fixed),
+        "start": checked_values("start", start),
+        "bounds": checked_bounds(bounds),
+        "fixed": checked_values("fixed", fixed),
     }
     for word, (low, high) in options["bounds"].items():
         for option in ("start", "fixed"):
             value = options[option].get(word, math.nan)
-            if (low is not None and value < low) or (high is not None and value > high):
+            if value < low or value > high:
                 raise HookeError(f"{option}= puts {word} at {value:g}, outside its bounds.")
     weighting = Weighting(weights, freq, sigma, cluster)
     if callable(formula):
@@ -72,35 +71,6 @@ def curve(
     recipe = CurveRecipe(weighting=weighting, se=se, level=level, interval=interval, **options)
     fit: CurveFit = run(recipe, source, by, progress)
     return fit
-
-
-def _named(option: str, given: Any) -> Mapping[str, Any]:
-    if given is None or (isinstance(given, Mapping) and all(isinstance(k, str) for k in given)):
-        return given or {}
-    example = "(0, None)" if option == "bounds" else "0.3"
-    raise HookeError(f'{option}= takes a dict by parameter name, such as {{"k": {example}}}.')
-
-
-def _numbers(option: str, given: Any) -> dict[str, float]:
-    for word, value in _named(option, given).items():
-        if not (isinstance(value, float | Real) and math.isfinite(value)):
-            raise HookeError(f"{option}= must give {word} a finite number, not {value!r}.")
-    return {word: float(value) for word, value in (given or {}).items()}
-
-
-def _pair(word: str, pair: Any) -> tuple[float | None, float | None]:
-    try:
-        first, second = pair
-        low, high = -math.inf if first is None else first, math.inf if second is None else second
-        ordered = isinstance(low, Real) and isinstance(high, Real) and low < high
-    except (TypeError, ValueError):
-        ordered = False
-    if not ordered:
-        raise HookeError(
-            f"The bounds of {word} must be (low, high), with low below high and None for no "
-            f"bound, not {pair!r}. To hold it at one value, use fixed=."
-        )
-    return None if math.isinf(low) else float(low), None if math.isinf(high) else float(high)
 
 
 def _of_function(

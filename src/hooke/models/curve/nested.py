@@ -8,11 +8,12 @@ import numpy as np
 
 from hooke.data.inputs import Table
 from hooke.data.source import Source
-from hooke.errors import FitError, HookeError
+from hooke.errors import FitError
 from hooke.formula.design import Rows
 from hooke.formula.model_data import ModelData
 from hooke.inference.estimate import f_test_p
 from hooke.inference.hypotheses import beyond, wald_statistic
+from hooke.inference.nesting import not_nested
 from hooke.models.curve.optimum import Finder
 from hooke.models.curve.problem import Problem
 from hooke.numeric.arrays import Array
@@ -77,10 +78,7 @@ def _is_regular(small: "CurveFit", large: "CurveFit", source: Source) -> bool:
                 effects = np.abs(np.where(large.law.linear, np.inf, large.values)) * norms
                 faint = min(room.min(), effects[large.values != 0].min(initial=np.inf)) ** 2
                 return bool(basis.rank >= large.basis.rank and faint > limit)
-    raise HookeError(
-        f"{small.formula!r} is not nested in {large.formula!r}, so there is no valid test "
-        "between them. Use hk.compare to rank them by held-out error."
-    )
+    raise not_nested(small, large)
 
 
 def _tangent(fit: "CurveFit", last: "CurveFit", source: Source) -> tuple[Array, Array]:

@@ -85,7 +85,7 @@ class CurveRecipe(Recipe):
     function: ClassVar[str] = "curve"
 
     start: Mapping[str, float] = field(default_factory=dict)
-    bounds: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     fixed: Mapping[str, float] = field(default_factory=dict)
     interval: str | None = None
     arguments: tuple[str, ...] = ()  # of a Python function, in order
@@ -165,9 +165,10 @@ class CurveRecipe(Recipe):
         return FunctionLaw(self.python, design.predictors, free, self.fixed)
 
     def limits(self, parameters: Sequence[str]) -> tuple[Array, Array]:
-        pairs = [self.bounds.get(word, (None, None)) for word in parameters]
-        low = [-math.inf if pair[0] is None else pair[0] for pair in pairs]
-        return np.array(low), np.array([math.inf if pair[1] is None else pair[1] for pair in pairs])
+        low, high = zip(
+            *(self.bounds.get(w, (-math.inf, math.inf)) for w in parameters), strict=True
+        )
+        return np.array(low), np.array(high)
 
     def _hints(self, parameters: Sequence[str], data: ModelData) -> list[str]:
         """For those that the user wrote, and gave no start or bounds."""

@@ -127,7 +127,7 @@ def of_terms(fit: "GeneralizedFit", wanted: Mask) -> Iterator[Profile | None]:
             surfaces[finite] = _Surface(fit, overlap_only=finite)
         surface = surfaces[finite]
         path, own = _Path(surface, term), (surface.at, surface.information) if finite else None
-        trace = Trace(path.refit, value, own, convex=True)
+        trace: Trace[Start] = Trace(path.refit, value, own, convex=True)
         scale = float(fit.se[term]) if finite else math.sqrt(path.variance * covariance.dispersion)
         df = float(covariance.df[term])
         yield Profile(trace, value, scale, dispersion=covariance.dispersion, df=df)

@@ -1,6 +1,5 @@
 """hk.mle: from what the user passes to a recipe and a source."""
 
-import math
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -24,6 +23,7 @@ from hooke.models.likelihood.named import named_family
 from hooke.models.likelihood.prior import describe_prior
 from hooke.models.likelihood.ranking import rank
 from hooke.models.likelihood.recipe import NO_DATA, LikelihoodRecipe, written_model
+from hooke.models.parameters import Bounds, checked_bounds, checked_values
 
 _MOST_PARAMETERS = 50
 
@@ -35,7 +35,7 @@ def mle(
     *,
     start: Mapping[str, float] | None = None,
     fixed: Mapping[str, float] | None = None,
-    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    bounds: Bounds | None = None,
     prior: Any = None,
     location: bool = False,
     trials: Any = None,
@@ -69,7 +69,7 @@ def mle(
     trials, freq, censored, cluster and by name columns of `data`, or are arrays where x is one.
     """
     check_choice("se", se, ("auto", "classical", "robust", "hc0"))
-    held = _numbers("fixed", fixed)
+    held = checked_values("fixed", fixed, finite=False)
     if isinstance(trials, Real):
         held["trials"], trials = check_count("trials", trials), None
     beside = {"trials": trials, "freq": freq, "censored": censored, "cluster": cluster, "by": by}
@@ -82,9 +82,9 @@ def mle(
         censored=named.get("censored"),
         trials=named.get("trials"),
         location=bool(location),
-        start=_numbers("start", start),
+        start=checked_values("start", start, finite=False),
         fixed=held,
-        bounds=_bounds(bounds),
+        bounds=checked_bounds(bounds),
         about_prior=describe_prior(prior),
         written_prior=dict(prior) if _is_written(prior) else None,
         given_prior=prior,
@@ -114,26 +114,6 @@ def mle(
 
 def _is_written(prior: Any) -> bool:
     return isinstance(prior, Mapping) and all(isinstance(one, str) for one in prior.values())
-
-
-def _numbers(option: str, given: Any) -> dict[str, float]:
-    given = {} if given is None else given
-    if not isinstance(given, Mapping) or not all(isinstance(v, Real) for v in given.values()):
-        raise HookeError(f'{option}= takes a number for each name, as in {option}={{"shape": 2}}.')
-    return {str(name): float(value) for name, value in given.items()}
-
-
-def _bounds(given: Any) -> dict[str, tuple[float, float]]:
-    try:
-        pairs = {
-            str(name): (float(-math.inf if a is None else a), float(math.inf if b is None else b))
-            for name, (a, b) in (given or {}).items()
-        }
-    except (AttributeError, TypeError, ValueError):
-        pairs = {"": (0, 0)}
-    if not all(low < high for low, high in pairs.values()):
-        raise HookeError('bounds= takes a low and a higher limit, as in {"sigma": (0, None)}.')
-    return pairs
 
 
 def _read(

@@ -10,6 +10,7 @@ from scipy import special
 
 from hooke.data.inputs import Table
 from hooke.errors import HookeError
+from hooke.inference.nesting import not_nested
 
 if TYPE_CHECKING:
     from hooke.models.likelihood.fit import LikelihoodFit
@@ -95,7 +96,6 @@ def _edges_tested(small: "LikelihoodFit", large: "LikelihoodFit", notes: list[st
 
 
 def _not_nested(small: "LikelihoodFit", large: "LikelihoodFit") -> HookeError:
-    return HookeError(
-        f"{small.formula!r} is not nested in {large.formula!r}, so there is no valid test between "
-        'them. Rank distributions by AIC, as in mle(["gamma", "weibull"], x).'
+    return not_nested(
+        small, large, 'Rank distributions by AIC, as in mle(["gamma", "weibull"], x).'
     )

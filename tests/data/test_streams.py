@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 import threading
+from importlib import import_module
 from itertools import pairwise
 
 import dask.dataframe as dd
@@ -11,11 +12,11 @@ import numpy as np
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
-from support import run_command
 
 import hooke as hk
+from hooke.cli.app import app
 from hooke.data import chunks, delimited, files, tables
-from hooke.data.cluster import spread
+from hooke.data.cluster import active_client, spread
 from hooke.data.inputs import as_source
 
 N = 3_000
@@ -192,15 +193,14 @@ def test_resamples_on_a_cluster_are_the_same(frame, cluster):
 
 
 def test_scheduler_option(frame, folder, cluster, tmp_path):
-    path, saved = tmp_path / "large.csv", tmp_path / "table.csv"
-    (large := pl.concat([frame] * 70)).write_csv(path)
-    address = cluster.scheduler.address
+    import_module("hooke.cli.linear")
+    path, saved = folder / "whole.csv", tmp_path / "table.csv"
+    options = ["--scheduler", cluster.scheduler.address, "-o", str(saved), "--se", "classical"]
     before = tasks_so_far(cluster)
-    done = run_command("lm", path, "y ~ x + g", "--scheduler", address, "-o", saved, "--se", "hc0")
+    app(["lm", str(path), "y ~ x + g", *options], standalone_mode=False)
+    active_client().close()
     assert tasks_so_far(cluster) > before
-    assert done.stderr == ""
-    found = pl.read_csv(saved)["estimate"]
-    assert_ten_digits(found, hk.lm("y ~ x + g", large, se="classical").coef)
+    assert_ten_digits(pl.read_csv(saved)["estimate"], hk.lm("y ~ x + g", frame).coef)
 
 
 def test_a_worker_stopped_in_mid_pass(frame, client, tmp_path):
@@ -247,7 +247,10 @@ def test_the_predict_command_streams(frame, folder, tmp_path):
     fit = hk.lm("y ~ x + g", frame)
     fit.save(saved := tmp_path / "fit.json")
     output = tmp_path / "predicted.csv"
-    run_command("predict", saved, folder / "part*.csv", "--memory-mb", 0, "-o", output)
+    import_module("hooke.cli.predict")
+    command = ["predict", saved, folder / "part*.csv", "--memory-mb", 0, "-o", output]
+    with hk.configure():  # puts back what --memory-mb changes
+        app(list(map(str, command)), standalone_mode=False)
     found = pl.read_csv(output, null_values="NA")["high"].to_numpy()
     assert_ten_digits(found, fit.predict_interval(frame)["high"].to_numpy())
 

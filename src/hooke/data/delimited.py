@@ -138,7 +138,8 @@ def _swallowed_rows(text: bytes, line: int | None, layout: Layout) -> list[str]:
         if b"\n" in cell[0] and separator in cell[0]:
             start, stop = text.rfind(b"\n", 0, cell.start()) + 1, text.find(b"\n", cell.end())
             lines = text[start:stop].split(b"\n")
-            if all(one.count(separator) == width - 1 for one in lines):
+            telling = len(lines) > 2 or width > 2
+            if telling and all(one.count(separator) == width - 1 for one in lines):
                 place = Row(line and line + text.count(b"\n", 0, start), [lines[0].decode()])
                 return [
                     f"A quote in {place} runs on for {len(lines):,} lines, which count as one "

@@ -301,3 +301,20 @@ def test_a_loaded_fit_asks_for_its_rows(tmp_path):
         hk.bootstrap(hk.load(file))
     again = hk.bootstrap(hk.load(file, data=D), resamples=99)["x"]
     assert again == hk.bootstrap(fit, resamples=99, level=0.9)["x"]
+
+
+def test_studentizing_errors_are_the_sandwich_of_the_units_drawn():
+    def errors(formula, data=D, freq=None, **plan):
+        fit = hk.lm(formula, data, freq=freq)
+        return hk.bootstrap(fit, resamples=2, interval="studentized", **plan).experiment.errors()
+
+    x = np.column_stack([np.ones(60), D["x"]])
+    solver = np.linalg.pinv(x)
+    moves = solver * (D["y"] - x @ solver @ D["y"])
+    by_cluster = moves @ (D["k"][:, None] == np.unique(D["k"]))
+    within = np.hstack([(own := moves[:, D["g"] == g]) - own.mean(1, keepdims=True) for g in "abc"])
+    assert errors("y ~ x") == pytest.approx(np.linalg.norm(moves, axis=1))
+    assert errors("y ~ x", cluster="k") == pytest.approx(np.linalg.norm(by_cluster, axis=1))
+    assert errors("y ~ x", strata="g") == pytest.approx(np.linalg.norm(within, axis=1))
+    counted = errors("y ~ x", freq="f", cluster="k")
+    assert counted == pytest.approx(errors("y ~ x", REPEATED, cluster="k"))

@@ -27,7 +27,7 @@ from hooke.numeric.matrix import Matrix
 from hooke.numeric.threads import ordered_map
 
 _FEW_COLUMNS = 300  # up to this, a working set saves nothing
-_STRETCH = 10
+_STRETCH = 15
 _NEAR = 0.95  # a column whose slope may reach this share of the penalty joins the working set
 _MOST_WORKING = 6_000
 
@@ -54,7 +54,7 @@ class FromRows(Paths):
             self.null_deviance = 0.0
         residuals = self._working(self.null.coef, self.x[:1]).score
         self.lengths = np.sqrt(np.einsum("jm,jm->j", self.x, self.x)) + 1e-300
-        self.single = (self.x / self.lengths[:, None]).astype(np.float32).T
+        self.single = (self.x / self.lengths[:, None]).T.astype(np.float32, order="C")
         self.null_slopes = (self.shares * residuals) @ self.x.T
         self.largest = largest_penalty(self.null_slopes[ALL_ROWS], self.scales)
 

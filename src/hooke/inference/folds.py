@@ -348,7 +348,7 @@ def _cut(keys: _Keys, found: Sequence[Array | None], folds: FoldOption) -> Folds
             starts = np.cumsum(len(some) // runs + extra)[:-1]
         cuts.append(np.append(some, np.inf)[starts])
         dealt += len(some)
-    if held and not 0 < round(units * folds) < units:  # type: ignore[operator]
+    if isinstance(folds, float) and not 0 < round(units * folds) < units:
         raise HookeError(
             f"Holding out {folds} of {units:,} {unit}s leaves one side empty. Use another fraction."
         )

@@ -39,7 +39,7 @@ class Surface:
         u, v = self.offsets.T.copy()
         wu, wv, wy = weights * u, weights * v, weights * y
         terms = (weights, wu, wv, wu * u, wu * v, wv * v, wy, wy * u, wy * v)
-        self.totals = np.column_stack([np.bincount(self.site_of, term) for term in terms])
+        self.totals: Array = np.column_stack([np.bincount(self.site_of, term) for term in terms])
         self.reach = _EXACT_REACH if cell is None else _POOLED_REACH
         self.search = Search(self.sites, tree=True)
 

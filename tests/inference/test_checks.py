@@ -69,6 +69,7 @@ def test_the_remedy_mends_the_fault(name):
     [
         lambda d: hk.lm("`y ~ 1` ~ `x\u2028`", d),
         lambda d: hk.lm("fan ~ x + one", d),
+        lambda d: hk.lm("fan ~ x", d | {"estimate": d["x"]}),
         lambda d: hk.glm("fan ~ x", d, family="gaussian", level=np.float64(0.9)),
         lambda d: hk.curve("fan ~ a * x", d, bounds={"a": (0, np.inf)}),
         lambda d: hk.polynomial("bowl ~ far", d),

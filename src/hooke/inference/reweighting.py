@@ -10,6 +10,7 @@ from hooke.formula.design import PrecisionRule, Rows
 from hooke.formula.model_data import ModelData
 from hooke.inference.recipe import Recipe
 from hooke.inference.regression import RegressionFit
+from hooke.inference.sandwich import Linearization
 from hooke.inference.spread import VarianceFunction, fit_variance_function
 from hooke.numeric.arrays import Array
 
@@ -27,6 +28,11 @@ class EstimatedPrecision(PrecisionRule):
         return np.asarray(self.function.sd(self.pilot.basis, self.pilot.gradient(rows)) ** -2)
 
 
+def has_room_for_weights(model: Linearization) -> bool:
+    """A variance function has as many coefficients again as the model."""
+    return model.df_residual >= model.basis.rank + 3
+
+
 def fit_with_estimated_weights(recipe: Recipe, data: ModelData) -> RegressionFit:
     if data.source.has("estimate") and "estimate" not in data.design.columns:
         raise HookeError(
@@ -36,7 +42,7 @@ def fit_with_estimated_weights(recipe: Recipe, data: ModelData) -> RegressionFit
     fit = None if recipe.tuned else recipe.fit_data(data, None)
     if not (isinstance(fit, RegressionFit) and fit.is_least_squares):
         raise HookeError('weights="estimate" is for lm and curve. Give a column of weights here.')
-    if fit.exact or fit.df_residual < fit.basis.rank + 3:
+    if fit.exact or not has_room_for_weights(fit.linearization()):
         raise FitError("There is too little scatter to estimate weights from. Leave weights= out.")
     outward = fit.spread_test.outward
     for _ in range(_ROUNDS):

@@ -9,6 +9,7 @@ from hooke.data.memory import from_mapping
 from hooke.errors import DataError
 from hooke.formula.screening import Weighting, refuse_rows, screen
 from hooke.numeric.arrays import Array
+from hooke.numeric.matrix import sums_by_code
 
 
 def regression_scores(observed: Array, predicted: Array, weights: Array | None) -> dict[str, float]:
@@ -50,10 +51,11 @@ def auc(events: Array, others: Array) -> tuple[float, float]:
 def binary_scores(observed: Array, chance: Array, weights: Array | None) -> dict[str, float]:
     """`observed` is 0 or 1, or the share of events among `weights` trials."""
     weights = np.ones(len(observed)) if weights is None else weights
-    rank = np.unique_inverse(chance).inverse_indices
+    distinct, rank = np.unique_inverse(chance)
+    events, others = sums_by_code(rank, len(distinct), np.array([observed, 1 - observed]), weights)
     return {
         "log_loss": float(np.average(log_losses(observed, chance), weights=weights)),
-        "auc": auc(*(np.bincount(rank, weights * y) for y in (observed, 1 - observed)))[0],
+        "auc": auc(events, others)[0],
         "error_rate": float(np.average(misses(observed, chance), weights=weights)),
     }
 

@@ -11,6 +11,7 @@ from hooke.formula.tree import call
 from hooke.inference.checks.shape import Shape
 from hooke.inference.regression import RegressionFit
 from hooke.inference.result import Finding
+from hooke.inference.reweighting import has_room_for_weights
 from hooke.inference.sandwich import Linearization
 from hooke.inference.spread import examine_spread
 from hooke.numeric.arrays import Array
@@ -31,7 +32,8 @@ def variance_finding(fit: RegressionFit, shape: Shape) -> list[Finding]:
     p = text.p_clause(min(test.p_trend, test.p_outward))
     message = f"The residuals' variance is unequal: it depends on the predictors ({p})."
     weighting = fit.design.weighting
-    if weighting.weights or weighting.sigma or not fit.is_least_squares:
+    weighted = weighting.weights or weighting.sigma or fit.data.source.has("estimate")
+    if weighted or not (fit.is_least_squares and has_room_for_weights(model)):
         message += " Robust errors allow for that."
         remedy = fit.recipe.call(formula, se=None if weighting.cluster else "robust")
     else:

@@ -7,6 +7,7 @@ import threading
 from importlib import import_module
 from itertools import pairwise
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import polars as pl
@@ -48,7 +49,14 @@ def folder(frame, tmp_path_factory):
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 60}
+    quiet = {  # a cluster spends much of its time watching itself
+        "distributed.worker.profile.enabled": False,
+        "distributed.admin.tick.interval": "1s",
+        "distributed.admin.system-monitor.interval": "10s",
+        "distributed.worker.memory.monitor-interval": "10s",
+    }
     with (
+        dask.config.set(quiet),
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):

@@ -26,7 +26,7 @@ from hooke.present.plots.diagnostics import quantile_plot
 from hooke.present.plots.points import collect
 
 _MOST_PROFILES = 9
-_REACH, _STEPS = 0.99, 10  # the interval that a profile spans, and the refits on each side
+_REACH, _STEPS = 0.99, 16  # the interval that a profile spans, and the refits on each side
 
 
 def _values(fit: Any) -> Array:
@@ -121,7 +121,7 @@ def _traced(profile: Profile, level: float) -> tuple[Array, Array]:
     if profile.departs(level):
         ends = np.array(profile.interval(level))
         away = np.where(np.isfinite(ends), ends - estimate, 3 * (x - estimate))
-        outwards = np.outer(away, np.arange(_STEPS + 1) / _STEPS).ravel()
+        outwards = np.outer(away, np.linspace(0, 1, _STEPS + 1) ** 2).ravel()
         roots = np.array([np.sign(step) * profile.root(estimate + step) for step in outwards])
         order = np.argsort(outwards)[np.isfinite(roots[np.argsort(outwards)])]
         x, roots = estimate + outwards[order], roots[order]

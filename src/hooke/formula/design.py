@@ -25,7 +25,7 @@ from hooke.numeric.matrix import Coded, Matrix, product_of
 # Row i enters a checksum with weight i + this, so that a reordering shows as well as an edit.
 CHECKSUM_OFFSET = 1_000_003
 BLOCK_CELLS = 800_000  # a few megabytes: within the cache, yet long beside Python's overhead
-_LONGEST_BLOCK = 65_536
+_USUAL_BLOCK, _LONGEST_BLOCK = 65_536, 262_144
 _LARGEST_VALUE = 1e140  # so that sums of squares stay finite
 
 
@@ -101,7 +101,9 @@ class Design:
         # A block should outweigh its summary, which may hold a value for each pair of columns.
         least = min(max(len(self.names) ** 2, 4_096 * dense), 25 * BLOCK_CELLS)
         cells = max(BLOCK_CELLS, least if width <= dense else 0)
-        return max(min(cells // max(dense, width), _LONGEST_BLOCK), 256)
+        # A lone column is so little work that threads would queue for the interpreter.
+        most = _LONGEST_BLOCK if max(len(self.names) + 1, width) == 1 else _USUAL_BLOCK
+        return max(min(cells // max(dense, width), most), 256)
 
     def reweighted(self, **columns: str) -> "Design":
         return replace(self, weighting=Weighting(**columns))

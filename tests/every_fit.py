@@ -60,6 +60,6 @@ def numbers(fit, data):
     """What a fit says, in terms that its predictors' units do not enter."""
     if not fit.design.predictors:
         return np.concatenate([fit.coef, fit.se])
-    if hasattr(fit, "predict_interval"):
+    if hasattr(fit, "bounds") or fit.saved_as == "smooth":
         return fit.predict_interval(data, kind="mean").to_numpy()[:, :3]
     return fit.predict(data)

@@ -16,6 +16,7 @@ from hooke.errors import HookeError, check_choice, check_fraction
 from hooke.formula.model_data import ModelData
 from hooke.formula.screening import Weighting
 from hooke.formula.terms import Terms, read_terms
+from hooke.numeric.threads import quiet_solves
 from hooke.text import visible
 
 if TYPE_CHECKING:
@@ -62,13 +63,15 @@ class Recipe(ABC):
             from hooke.inference.reweighting import fit_with_estimated_weights
 
             return fit_with_estimated_weights(self, data)
-        return self.fit_data(data, None)
+        with quiet_solves(len(data.design.names)):
+            return self.fit_data(data, None)
 
     def run(self, data: Data, progress: bool | None = None) -> Any:
         """What the public function does."""
         with progress_option(progress):
             fit = self.fit(as_source(data))
-            fit.complete()
+            with quiet_solves(len(fit.design.names)):
+                fit.complete()
         return fit
 
     def options(self) -> dict[str, Any]:

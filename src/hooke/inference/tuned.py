@@ -189,6 +189,14 @@ class TunedFit(Fit):
     def columns(self) -> Table:
         return self.candidates.columns()
 
+    def predict_interval(
+        self, new: Any = None, *, kind: str | None = None, level: float | None = None
+    ) -> Any:
+        raise HookeError(
+            "An interval that ignores the choosing or shrinking would be too narrow. "
+            "hk.bootstrap(fit, at=new) repeats it on each resample."
+        )
+
     def rows(self) -> Any:
         """Each row used: its number in the data (from 1), fitted value and residual."""
         if len(self.design.response_levels or ()) > 2:

@@ -72,6 +72,11 @@ def quiet_blas(rows: int, columns: int) -> AbstractContextManager[None]:
     return single_threaded_blas() if wakes and not on_pool() else nullcontext()
 
 
+def quiet_solves(columns: int) -> AbstractContextManager[None]:
+    """The same, for factorizations of so many columns between passes."""
+    return single_threaded_blas() if 30 < columns < 400 and not on_pool() else nullcontext()
+
+
 def _pool(threads: int) -> ThreadPoolExecutor:
     with _shared.lock:
         if threads not in _shared.pools:

@@ -105,11 +105,7 @@ class Scene:
     def curve(self, rows: Rows, kind: str) -> tuple[Array, Array, Array] | None:
         fit: Any = self.fit
         if not hasattr(fit, "bounds"):
-            if (
-                kind != "mean"
-                or not hasattr(fit, "predict_interval")
-                or fit.design.weighting.cluster
-            ):
+            if kind != "mean" or fit.saved_as != "smooth" or fit.design.weighting.cluster:
                 return None
             table = join_columns(
                 list(fit.prediction_blocks(from_mapping(rows.block.columns), kind, None))

@@ -19,6 +19,7 @@ from hooke.inference.result import Finding, Result
 from hooke.inference.tuned import TunedFit
 from hooke.lazy import lazy
 from hooke.numeric.arrays import Array
+from hooke.numeric.threads import quiet_solves
 from hooke.resampling.validation.refits import Refitter, findings
 from hooke.resampling.validation.scoring import Score, Scored, Yardstick, check_predicts
 from hooke.resampling.validation.shortcuts import held_out
@@ -47,7 +48,7 @@ def cv(
     order: a column of times. Each fold is then predicted from earlier rows only.
     """
     data = check_predicts(fit, "cv").data
-    with progress_option(progress):
+    with progress_option(progress), quiet_solves(len(data.design.names)):
         yardstick = Yardstick.of(data, [fit])
         plans = make_plans([fit], data, yardstick, folds, repeats, groups, order, seed)
         entry = [held_out(Refitter(fit, data, plan, fit.recipe)) for plan in plans]

@@ -182,3 +182,9 @@ def test_a_function_of_single_numbers_is_refused(function):
 def test_e_is_pointed_out_as_a_parameter():
     fit = hk.curve("y ~ a * e^(-k * x)", {"x": [1, 2, 3, 4, 5], "y": [8, 4.1, 2, 1.1, 0.4]})
     assert "write exp(...)" in str(fit)
+
+
+def test_an_exponent_that_can_make_the_function_infinite_is_not_taken_as_linear():
+    x = np.linspace(0, 1e-3, 30)
+    fit = hk.curve(lambda x, a, b: a * np.array(x, float) ** b, {"x": x, "y": 7 * x**1.5})
+    assert fit.coef == pytest.approx([7, 1.5])

@@ -104,16 +104,18 @@ class FunctionLaw(Law):
             return
         inputs = points.take(slice(None, None, max(len(points.y) // _PROBED_POINTS, 1))).inputs
         sizes = np.where(trials == 0, 1.0, trials) * np.linspace(0.6, 1.3, trials.shape[1])
+        # Over a short enough stride, any parameter is linear.
+        strides = sizes * 1e3 ** (np.arange(len(trials)) % 4)[:, None]
 
         def is_straight(moved: Mask) -> bool:
             first, middle, last = (
-                self.curve(inputs, trials + t * sizes * moved) for t in (-2, 0, 1)
+                self.curve(inputs, trials + t * strides * moved) for t in (-2, 0, 1)
             )
             change, bend, size = (
                 np.abs(part).max(axis=1)
                 for part in (last - first, first + 2 * last - 3 * middle, last)
             )
-            straight = bend <= 1e-9 * change + 1e-13 * size
+            straight = np.isfinite(change) & (bend <= 1e-9 * change + 1e-13 * size)
             return bool(straight.all() and np.any(change > 1e-4 * size))
 
         for alone in np.eye(len(self.linear), dtype=bool):

@@ -14,6 +14,7 @@ from hooke.inference.sandwich import Linearization
 from hooke.inference.spread import VarianceFunction, fit_variance_function
 from hooke.numeric.arrays import Array
 
+_EVIDENCE = 0.05
 _ROUNDS = 3  # a weighted fit's residuals show the noise better than an unweighted one's
 
 
@@ -45,8 +46,12 @@ def fit_with_estimated_weights(recipe: Recipe, data: ModelData) -> RegressionFit
     if fit.exact or not has_room_for_weights(fit.linearization()):
         raise FitError("There is too little scatter to estimate weights from. Leave weights= out.")
     outward = fit.spread_test.outward
-    for _ in range(_ROUNDS):
-        function = fit_variance_function(fit.linearization(), outward, unweighted=True)
+    # A function fitted to equal noise follows its accidents, and intervals then fall short.
+    unequal = outward or fit.spread_test.p_trend < _EVIDENCE
+    for _ in range(_ROUNDS if unequal else 1):
+        function = VarianceFunction.constant(fit.basis, fit.dispersion**0.5)
+        if unequal:
+            function = fit_variance_function(fit.linearization(), outward, unweighted=True)
         rule = EstimatedPrecision(replace(fit, design=data.design, attached=None), function)
         weighted = ModelData(replace(data.design, precision_rule=rule), data.source)
         fit = recipe.fit_data(weighted, fit)

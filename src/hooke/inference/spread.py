@@ -123,6 +123,10 @@ class VarianceFunction:
     floor: float
     scale: float = 1.0
 
+    @classmethod
+    def constant(cls, basis: Basis, sd: float) -> "VarianceFunction":
+        return cls(np.append(np.zeros(len(basis.steady_root)), sd), False, False, sd)
+
     def features(self, basis: Basis, x: Matrix) -> Matrix:
         extra = [np.ones(len(x))]
         if self.outward:

@@ -176,7 +176,8 @@ def test_estimated_weights_halve_the_robust_interval_and_still_cover():
 
 
 def test_estimated_weights_are_equal_where_the_noise_is():
-    x, noise = np.random.default_rng(0).lognormal(size=100), np.tile([1, -1.1, 0.4, -0.5], 25)
+    x = np.random.default_rng(0).lognormal(size=25).repeat(4)
+    noise = np.tile([1, -1.1, 0.4, -0.5], 25)  # the same four at every x
     data = {"x": x, "y": x + noise}
     weighted, plain = hk.lm("y ~ x", data, weights="estimate"), hk.lm("y ~ x", data)
     assert [*weighted.coef, *weighted.se] == pytest.approx([*plain.coef, *plain.se], rel=1e-9)

@@ -300,7 +300,7 @@ def test_a_loaded_fit_asks_for_its_rows(tmp_path):
     with pytest.raises(hk.HookeError, match="data="):
         hk.bootstrap(hk.load(file))
     again = hk.bootstrap(hk.load(file, data=D), resamples=99)["x"]
-    assert again == hk.bootstrap(fit, resamples=99, level=0.9)["x"]
+    np.testing.assert_equal(vars(again), vars(hk.bootstrap(fit, resamples=99, level=0.9)["x"]))
 
 
 def test_studentizing_errors_are_the_sandwich_of_the_units_drawn():

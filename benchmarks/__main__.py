@@ -19,7 +19,8 @@ def main(words):
     print("| --- | --: | --: | --: | --: | --: | --: |")
     failed = False
     for name, build in JOBS.items():
-        if not build.__module__.startswith(package.__name__):  # imported for its helpers
+        home = getattr(build, "func", build).__module__
+        if not home.startswith(package.__name__):  # imported for its helpers
             continue
         if words and not any(word in name for word in words):
             continue

@@ -126,7 +126,9 @@ def solve_path(
         work[0], work[1], work[2], work[3], work[4], work[5], work[6]
     )  # fmt: skip
     active = np.empty(width, np.intp)
-    size, reference = np.intp(0), 0.0  # a plain 0 would compile each helper once more, for it
+    # A plain 0 would compile each helper once more, for that literal.
+    size: int = np.intp(0)  # type: ignore[assignment]
+    reference = 0.0
     for j in range(width):
         if scales[j] < np.inf and gram[j, j] > 0:
             norms[j] = np.sqrt(gram[j, j])

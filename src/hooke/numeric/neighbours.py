@@ -170,8 +170,9 @@ class Neighbourhoods:
         own_site = np.full(size, -1) if members is None else self.site_of[members]
         own = np.zeros((size, width)) if members is None else self.rows[members]
         means, unsure = np.empty((len(ks), width - 2, size)), np.empty(size, dtype=bool)
-        ks = ks.astype(np.float64)
-        _average(*near, self.totals, own_site, own, ks, self.tolerance, means, unsure)
+        sizes = ks.astype(np.float64)
+        given = near[0], near[1], self.totals, own_site, own, sizes
+        _average(*given, self.tolerance, means, unsure)
         reach = near[1].shape[1]
         if reach < len(self.totals):  # a tie may go on past the sites found
             again = np.flatnonzero(unsure)

@@ -34,7 +34,7 @@ def _triangle(columns: Array) -> Array:
     width, size = columns.shape
     if size < width:
         columns = np.hstack([columns, np.zeros((width, width - size))])
-    return np.linalg.qr(columns.T, mode="r")
+    return np.asarray(np.linalg.qr(columns.T, mode="r"))
 
 
 def _merged(upper: Array, lower: Array) -> Array:

@@ -61,7 +61,7 @@ def normal(key: Key, positions: ArrayLike) -> Array:
 
 def integers(key: Key, positions: ArrayLike, below: ArrayLike) -> Indices:
     """Draws from 0 to below − 1."""
-    return (uniform(key, positions) * np.asarray(below)).astype(np.int64)
+    return np.asarray(uniform(key, positions) * np.asarray(below)).astype(np.int64)
 
 
 def unpacked(words: Bits, n: int) -> Indices:

@@ -99,7 +99,8 @@ class Separable:
         norms = np.sqrt(_dot(slopes, slopes))
         norms[~((norms > 1e-12 * whole) & (norms < np.inf))] = np.inf
         scaled = np.nan_to_num(slopes / norms, copy=False, posinf=0.0, neginf=0.0)
-        triangle = np.linalg.qr(np.concatenate([scaled, [residuals]]).transpose(1, 2, 0), mode="r")
+        stacked = np.concatenate([scaled, [residuals]]).transpose(1, 2, 0)
+        triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
         left, singular, right = np.linalg.svd(triangle[..., :-1], full_matrices=False)
         along = np.einsum("bm,bmk->bk", triangle[..., -1], left) * (singular > 1e-12)
         shrunk = along * singular / (singular**2 + damping[:, None])

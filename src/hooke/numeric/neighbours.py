@@ -148,7 +148,7 @@ class Neighbourhoods:
         sites, self.site_of = distinct_points(points)
         self.points, self.rows, self.tolerance = points, rows, tolerance
         self.search = Search(sites)
-        self.totals = np.column_stack([np.bincount(self.site_of, column) for column in rows.T])
+        self.totals: Array = np.column_stack([np.bincount(self.site_of, each) for each in rows.T])
 
     def means(self, queries: Array, ks: Array) -> Array:
         """(ks, responses, queries): the average of each query's k nearest rows, for rising ks."""
@@ -171,8 +171,7 @@ class Neighbourhoods:
         own = np.zeros((size, width)) if members is None else self.rows[members]
         means, unsure = np.empty((len(ks), width - 2, size)), np.empty(size, dtype=bool)
         sizes = ks.astype(np.float64)
-        given = near[0], near[1], self.totals, own_site, own, sizes
-        _average(*given, self.tolerance, means, unsure)
+        _average(*near, self.totals, own_site, own, sizes, self.tolerance, means, unsure)
         reach = near[1].shape[1]
         if reach < len(self.totals):  # a tie may go on past the sites found
             again = np.flatnonzero(unsure)

@@ -1,39 +1,22 @@
-import re
 
 import mpmath
 import numpy as np
 import pytest
+from nist import LINEAR, certified_linear, powers
 from numpy.testing import assert_allclose
-from support import correct_digits, shared
+from support import correct_digits
 
 import hooke as hk
 
 
-def powers(degree):
-    return "y ~ x + " + " + ".join(f"I(x^{k})" for k in range(2, degree + 1))
-
-
-NIST = {
-    "Norris": "y ~ x",
-    "Pontius": powers(2),
-    "NoInt1": "y ~ 0 + x",
-    "NoInt2": "y ~ 0 + x",
-    "Filip": powers(10),
-    "Longley": "y ~ .",
-} | {f"Wampler{k}": powers(5) for k in range(1, 6)}
-
-
 @pytest.mark.parametrize("block_rows", [None, 5])
-@pytest.mark.parametrize("name", NIST)
+@pytest.mark.parametrize("name", LINEAR)
 def test_nist(name, block_rows):
-    lines = shared(f"nist/linear/{name}.dat").read_text().splitlines()
-    certified = np.array([s.split()[1:] for s in lines if re.match(r"\s+B\d+\s+-?\d", s)], float)
-    y, *xs = np.loadtxt(lines[60:], unpack=True)
-    data = {"y": y, "x": xs[0]} | {f"x{k}": x for k, x in enumerate(xs[1:])}
+    data, coef, errors = certified_linear(name)
     with hk.configure(block_rows=block_rows):
-        fit = hk.lm(NIST[name], data, se="classical")
-    assert correct_digits(fit.coef, certified[:, 0]) >= 12
-    assert correct_digits(fit.se, certified[:, 1]) >= 10
+        fit = hk.lm(LINEAR[name], data, se="classical")
+    assert correct_digits(fit.coef, coef) >= 12
+    assert correct_digits(fit.se, errors) >= 10
 
 
 def exact_fit(columns, y):

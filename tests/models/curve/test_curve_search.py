@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from generated_curves import FAMILIES, excess
-from nist_curves import FORMULAS, as_published, certified
+from nist import FORMULAS, as_published, certified
 from numpy.testing import assert_allclose
 from support import correct_digits, e, i
 

@@ -1,10 +1,24 @@
-"""NIST's nonlinear regression problems: the models as formulas, and a reader of the files."""
+"""NIST's regression problems: the models as formulas, and readers of the files."""
 
 import re
 from typing import NamedTuple
 
 import numpy as np
 from support import shared
+
+
+def powers(degree):
+    return "y ~ x + " + " + ".join(f"I(x^{k})" for k in range(2, degree + 1))
+
+
+LINEAR = {
+    "Norris": "y ~ x",
+    "Pontius": powers(2),
+    "NoInt1": "y ~ 0 + x",
+    "NoInt2": "y ~ 0 + x",
+    "Filip": powers(10),
+    "Longley": "y ~ .",
+} | {f"Wampler{k}": powers(5) for k in range(1, 6)}
 
 _RISE = "y ~ b1*(1 - exp(-b2*x))"
 _CHWIRUT = "y ~ exp(-b1*x)/(b2 + b3*x)"
@@ -57,6 +71,15 @@ class Certified(NamedTuple):
     coef: np.ndarray
     se: np.ndarray
     rss: float
+
+
+def certified_linear(name):
+    """The data, the coefficients and their classical errors."""
+    lines = shared(f"nist/linear/{name}.dat").read_text().splitlines()
+    rows = [line.split()[1:] for line in lines if re.match(r"\s+B\d+\s+-?\d", line)]
+    y, *xs = np.loadtxt(lines[60:], unpack=True)
+    data = {"y": y, "x": xs[0]} | {f"x{k}": x for k, x in enumerate(xs[1:])}
+    return data, *np.array(rows, float).T
 
 
 def certified(name):

@@ -25,6 +25,8 @@ _MODULES = {
 
 def main() -> None:
     gc.set_threshold(200_000)  # a short run is mostly imports, which make little garbage
+    # OpenBLAS's idle threads spin for 2^this cycles, on cores that a pass could use.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     from hooke.cli.app import app
     from hooke.errors import HookeError
     from hooke.text import visible

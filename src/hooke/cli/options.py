@@ -1,12 +1,17 @@
 """Arguments and groups of options that commands share."""
 
+import os
 import sys
 from dataclasses import asdict, dataclass
+from importlib import import_module
+from threading import Thread
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from hooke.text import visible
+
+_LONG_READ_BYTES = 50 << 20
 
 File = Annotated[
     str,
@@ -52,8 +57,12 @@ class Reading:
         configure(memory_mb=options.pop("memory_mb"))
         if (address := options.pop("scheduler")) is not None:
             connect(address)
-        self.opened.append(scan(file, on_cluster=address is not None, **options))
-        return self.opened[-1]
+        source = scan(file, on_cluster=address is not None, **options)
+        self.opened.append(source)
+        if address is None and sum(map(os.path.getsize, source.paths)) > _LONG_READ_BYTES:
+            # Every summary needs this, and Polars leaves the interpreter idle while it parses.
+            Thread(target=import_module, args=["scipy.special"]).start()
+        return source
 
     def remark(self) -> None:
         """Say what a summary would have said about the files."""

@@ -45,6 +45,8 @@ class Values:
 
     def numbers(self, node: Node) -> Any:
         """Floats, or a sequence of columns for a basis."""
+        if node.op == "name" and type(column := self.columns.get(str(node.value))) is np.ndarray:
+            return column.astype(np.float64, copy=False)
         if node.op == "call" and (transform := transform_of(node)) is not None and transform.width:
             constants = self.constants[node] if transform.learns else np.empty(0)
             return transform.apply(self.numbers(transform.operand), constants)

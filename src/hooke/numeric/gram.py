@@ -5,7 +5,7 @@ import numpy as np
 from hooke.numeric.arrays import Array, Indices
 from hooke.numeric.compiled import compiled
 
-_TILE = 264  # rows at a time, so that all columns stay in the nearest cache; no power of two
+_TILE = 392  # rows at a time, so that all columns stay in a near cache; no power of two
 
 
 @compiled(reorder=True)

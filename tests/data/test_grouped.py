@@ -49,9 +49,9 @@ def same(left, right):
     ],
 )
 def test_batched_least_squares_equals_the_loop(frame, monkeypatch, formula, options):
-    looped = hk.lm(formula, frame, by="g", **options)
-    monkeypatch.setattr(grouped, "FEWEST_BATCHED", 0)
     batched = hk.lm(formula, frame, by="g", **options)
+    monkeypatch.setattr(grouped, "shared_design", lambda recipe, source: None)
+    looped = hk.lm(formula, frame, by="g", **options)
     assert max(len(some.groups) for some in batched.solved) > 15
     same(batched.table(), looped.table())
     same(batched.groups(), looped.groups())

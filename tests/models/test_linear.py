@@ -230,7 +230,7 @@ def test_a_fit_is_immutable():
     assert fit.stats["n"] == 10
 
 
-@pytest.mark.parametrize("n", [100, 30_000, 700_000])
+@pytest.mark.parametrize("n", [100, 30_000, 1_200_000])
 @pytest.mark.parametrize(
     "edit", [lambda y: y.__setitem__(7, 3.0), np.random.default_rng(0).shuffle]
 )

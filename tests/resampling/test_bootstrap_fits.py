@@ -1,5 +1,7 @@
 """The bootstrap of fits."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -103,11 +105,27 @@ def test_batched_refits_equal_the_plain_loop(model, monkeypatch):
     if fit.recipe.function != "mle":
         plans = [*plans, {"at": {name: values[:2] for name, values in D.items()}}]
     options = {"resamples": 12, "interval": "percentile"}
-    assert of_fit.batched_for(fit) is not None
+    assert of_fit.batched_for(fit, gathered=True) is not None
     fast = [hk.bootstrap(fit, **options, **plan).replicates for plan in plans]
-    monkeypatch.setattr(of_fit, "batched_for", lambda fit: None)
+    monkeypatch.setattr(of_fit, "batched_for", lambda *_: None)
     for plan, found in zip(plans, fast, strict=True):
         plain = hk.bootstrap(fit, **options, **plan).replicates
+        assert found == pytest.approx(plain, rel=1e-7, abs=1e-8, nan_ok=True), plan
+
+
+@pytest.mark.parametrize("family", ["lm", "poisson"])
+def test_batched_refits_of_many_levels_equal_the_plain_loop(family, monkeypatch):
+    rng = np.random.default_rng(0)
+    x, g = rng.normal(size=1_400), np.append(np.arange(1_398) % 70, [70, 70])  # one is often lost
+    data = {"x": x, "g": g, "p": rng.uniform(1, 2, 1_400), "y": rng.poisson(np.exp(3 + x / 4))}
+    model = hk.lm if family == "lm" else partial(hk.glm, family=family)
+    fit = model("y ~ x + factor(g) + offset(p / 9)", data, weights="p")
+    assert of_fit.batched_for(fit, gathered=True) is not None
+    plans = [{"scheme": scheme, "interval": "percentile"} for scheme in ("rows", "parametric")]
+    fast = [hk.bootstrap(fit, resamples=12, **plan).replicates for plan in plans]
+    monkeypatch.setattr(of_fit, "batched_for", lambda *_: None)
+    for plan, found in zip(plans, fast, strict=True):
+        plain = hk.bootstrap(fit, resamples=12, **plan).replicates
         assert found == pytest.approx(plain, rel=1e-7, abs=1e-8, nan_ok=True), plan
 
 
@@ -119,7 +137,7 @@ def test_batched_errors_equal_the_plain_loop(model, monkeypatch):
         plans += [*RESPONDING[:2], {"scheme": "wild", "cluster": "k"}]
     options = {"resamples": 8, "interval": "studentized"}
     fast = [hk.bootstrap(fit, **options, **plan).outcome.errors for plan in plans]
-    monkeypatch.setattr(of_fit, "batched_for", lambda fit: None)
+    monkeypatch.setattr(of_fit, "batched_for", lambda *_: None)
     known = ~np.isnan(fit.coef)
     for plan, found in zip(plans, fast, strict=True):
         plain = hk.bootstrap(fit, **options, **plan).outcome.errors

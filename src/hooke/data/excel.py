@@ -27,7 +27,7 @@ def sheet_as_text(
             name, numbers = choices[0], load(choices[0], "float")
         words = load(name, "string")
         cells = list(map(_in_full, words, numbers))
-        if any(column.str.contains(_LIKE_THOUSANDS).any() for column in cells):
+        if any(map(_could_be_thousands, cells)):
             cells = list(map(_unmistakable, cells, load(name, "boolean")))
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
         cause = str(error).splitlines()[0]
@@ -52,6 +52,12 @@ def _in_full(words: pl.Series, numbers: pl.Series) -> pl.Series:
     rounded = (shown != numbers).fill_null(False)
     words = words.str.replace(r"^1899-12-3[01] ", "")  # a time of day
     return numbers.cast(pl.String).zip_with(rounded, words).alias(words.name)
+
+
+def _could_be_thousands(cells: pl.Series) -> bool:
+    """Whether some cell is like 1.234, and none like 1.23 shows that the point is decimal."""
+    alike = cells.str.contains(_LIKE_THOUSANDS).sum()
+    return 0 < alike == cells.str.contains(r"^-?[0-9]+\.[0-9]+$").sum()
 
 
 def _unmistakable(cells: pl.Series, truths: pl.Series) -> pl.Series:

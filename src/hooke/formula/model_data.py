@@ -22,7 +22,7 @@ from hooke.settings import settings
 
 T = TypeVar("T")
 
-_KEPT_CELLS = 2_000_000  # a design this small is encoded once
+_KEPT_CELLS = 4_000_000  # a design this small is encoded once
 
 
 class Tally(NamedTuple):

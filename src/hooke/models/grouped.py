@@ -23,9 +23,8 @@ from hooke.inference.fit import join_columns
 from hooke.inference.recipe import Recipe
 from hooke.inference.result import Finding, Result
 from hooke.lazy import lazy
-from hooke.models.grouped_linear import Solved, shared_design, solve_batch
+from hooke.models.grouped_linear import LONGEST, Solved, shared_design, solve_batch
 
-FEWEST_BATCHED = 300  # groups; fewer are fitted one by one in less time than Numba takes to load
 _SHOWN_ROWS, _SHOWN_FAILURES = 60, 10
 _COUNTS = ("n", "n_dropped", "df_residual")
 
@@ -65,8 +64,7 @@ def _fit_groups(recipe: Recipe, source: Source, by: str) -> "GroupedFit":
     nodes = [node for node in (terms.response, *terms.variables, *terms.offsets) if node]
     named = [name for name in names_in(*nodes) if name != "pi" or source.has(name)]
     grouping = Grouping(source, by, [*named, *recipe.weighting.columns])
-    many = len(grouping.keys) >= FEWEST_BATCHED
-    design = shared_design(recipe, source) if many else None
+    design = shared_design(recipe, source) if grouping.sizes.min() <= LONGEST else None
     solved: list[Solved] = []
     errors: dict[int, HookeError] = {}
     with progress_bar("Fitting groups", len(grouping.keys)) as advance:

@@ -16,10 +16,11 @@ from hooke.inference.estimate import f_test_p, wald_columns
 from hooke.inference.recipe import Recipe
 from hooke.inference.spread import SpreadTest
 from hooke.numeric.arrays import Array, Indices, Mask
+from hooke.numeric.small_fits import SmallFits, Spread
 from hooke.numeric.threads import ordered_map
 
 _WIDEST = 20  # terms
-_LONGEST = 5_000  # rows; a longer group repays the cost of a fit of its own
+LONGEST = 5_000  # rows; a longer group repays the cost of a fit of its own
 _WHITE_POWERS = {"hc0": 0, "hc1": 0, "hc2": 1, "hc3": 2}
 
 
@@ -52,7 +53,7 @@ def shared_design(recipe: Recipe, source: Source) -> Design | None:
 
 def solve_batch(recipe: Recipe, design: Design, batch: Batch) -> Iterator[Solved]:
     rows = min(BLOCK_CELLS // (len(design.names) + 1), 65_536)
-    long = np.flatnonzero(np.diff(batch.starts) > _LONGEST)
+    long = np.flatnonzero(np.diff(batch.starts) > LONGEST)
     even = np.searchsorted(batch.starts, np.arange(0, batch.starts[-1], rows))
     cuts = np.unique(np.concatenate([even, long, long + 1, [len(batch)]]))
     parts = (batch.part(begin, end) for begin, end in pairwise(cuts) if begin not in long)
@@ -60,56 +61,54 @@ def solve_batch(recipe: Recipe, design: Design, batch: Batch) -> Iterator[Solved
     return (some for some in solved if some is not None)
 
 
+@np.errstate(all="ignore")
 def _solve(recipe: Recipe, design: Design, batch: Batch) -> Solved | None:
-    from hooke.numeric.small_fits import MEASURES, solve_each
-
     try:
         rows = design.encode(replace(batch.block, span=range(len(batch.block))))
     except HookeError:
         return None
-    if rows.size + rows.dropped < len(batch.block):
-        return None  # some weights are zero
+    if not rows.size or rows.size + rows.dropped < len(batch.block):  # some weights are zero
+        return None
     starts = np.searchsorted(rows.block.numbers, batch.starts) if rows.dropped else batch.starts
+    filled = np.flatnonzero(np.diff(starts))
+    sizes, xy = np.diff(starts)[filled], rows.xy.toarray()
+    if rows.weights is not None:
+        xy *= np.sqrt(rows.weights)
+    fits = SmallFits(xy, sizes, design.terms.intercept)
+    n = sizes if rows.counts is None else np.add.reduceat(rows.counts, starts[filled])
     p, known = len(design.names), design.weighting.sigma is not None
-    examine = recipe.se == "auto" and not known
-    roots = np.ones(rows.size) if rows.weights is None else np.sqrt(rows.weights)
-    found = np.full((len(batch), 2 * p + len(MEASURES)), np.nan)
-    power = _WHITE_POWERS.get(recipe.se, -1)
-    solve_each(rows.xy.toarray(), roots, starts, design.terms.intercept, examine, power, found)
-    measures = dict(zip(MEASURES, found[:, 2 * p :].T, strict=True))
-    n = np.diff(starts if rows.counts is None else np.append(0, np.cumsum(rows.counts))[starts])
-    done = np.isfinite(measures["rss"])
-    if examine:
-        done &= _is_even(measures, n)
-    found, n, rss, tss = found[done], n[done], measures["rss"][done], measures["tss"][done]
-    variance = rss / (n - p)
-    scale = (
-        n / (n - p) if recipe.se == "hc1" else np.ones(len(n)) if known or power >= 0 else variance
-    )
-    errors = np.sqrt(found[:, p : 2 * p] * scale[:, None])
-    df = np.repeat(np.full(len(n), np.inf) if known else n - p, p)
-    terms = np.tile(np.array(design.names, dtype=object), len(n))
-    groups = batch.first + np.flatnonzero(done)
+    noise, white = fits.rss / (n - p), recipe.se in _WHITE_POWERS
+    if white:
+        variances = fits.white_variances(_WHITE_POWERS[recipe.se])
+        variances *= n / (n - p) if recipe.se == "hc1" else 1.0
+    else:
+        variances = fits.variances() * (1.0 if known else noise)
+    done = fits.sound & np.isfinite(variances).all(axis=0)
+    if recipe.se == "auto" and not known:
+        done &= _is_even(fits.spread(), n)
     stats = {
         "n": n,
-        "n_dropped": (np.diff(batch.starts) - np.diff(starts))[done],
+        "n_dropped": np.diff(batch.starts)[filled] - sizes,
         "df_residual": n - p,
-        "sigma": np.sqrt(variance),
-        "r2": 1 - rss / tss if p > design.terms.intercept else 0 * rss,
-        "se_method": np.full(len(n), "classical" if power < 0 else recipe.se, dtype=object),
+        "sigma": np.sqrt(noise),
+        "r2": 1 - fits.rss / fits.tss if p > design.terms.intercept else np.zeros(len(n)),
+        "se_method": np.full(len(n), recipe.se if white else "classical", dtype=object),
     }
-    table = wald_columns(terms, found[:, :p].ravel(), errors.ravel(), df, recipe.level)
+    stats = {name: values[done] for name, values in stats.items()}
+    groups = batch.first + filled[done]
+    df = np.repeat(np.full(len(groups), np.inf) if known else stats["df_residual"], p)
+    terms = np.tile(np.array(design.names, dtype=object), len(groups))
+    coef, errors = fits.coef.T[done].ravel(), np.sqrt(variances.T[done]).ravel()
+    table = wald_columns(terms, coef, errors, df, recipe.level)
     return Solved(groups, stats, np.repeat(groups, p), table)
 
 
-def _is_even(measures: dict[str, Array], n: Array) -> Mask:
+def _is_even(spread: Spread, n: Array) -> Mask:
     """Groups in which se="auto" finds, with room to spare, no reason to try robust errors."""
 
     def p_value(explained: Array, df: Any) -> Any:
-        ratio = explained / df / ((measures["spread"] - explained) / (n - df - 1))
+        ratio = explained / df / ((spread.total - explained) / (n - df - 1))
         return np.where(df > 0, 0.999 * f_test_p(ratio, df, n - df - 1), 1.0)
 
-    with np.errstate(all="ignore"):
-        outward = np.nan_to_num(measures["outward"] ** 2 / measures["outward_squares"])
-        test = SpreadTest(p_value(measures["trend"], measures["trend_df"]), p_value(outward, 1))
-    return np.asarray(~np.logical_or(test.trend, test.outward))
+    test = SpreadTest(p_value(spread.trend, spread.trend_df), p_value(spread.outward, 1))
+    return np.asarray(np.isfinite(spread.total) & ~np.logical_or(test.trend, test.outward))

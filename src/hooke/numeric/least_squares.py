@@ -161,10 +161,22 @@ def solve(
     raise FitError("The columns are too nearly collinear to solve. Use poly() or center().")
 
 
+def inverse_triangle(upper: np.ndarray) -> Array:
+    """By halves, which takes a quarter of the work of a general inverse."""
+    if len(upper) <= 40:
+        return np.asarray(np.linalg.inv(upper))
+    inverse, half = np.zeros(upper.shape), len(upper) // 2
+    first = inverse[:half, :half] = inverse_triangle(upper[:half, :half])
+    last = inverse[half:, half:] = inverse_triangle(upper[half:, half:])
+    with np.errstate(all="ignore"):
+        inverse[:half, half:] = -(first @ upper[:half, half:]) @ last
+    return inverse
+
+
 def inverse_factor(gram: Array) -> tuple[Array, Array] | None:
     """R⁻¹ for R'R = gram, and each column's cancellation; None if gram is singular."""
     try:
-        inverse = np.linalg.inv(np.linalg.cholesky(gram).T)
+        inverse = inverse_triangle(np.linalg.cholesky(gram).T)
     except np.linalg.LinAlgError:
         return None
     with np.errstate(over="ignore"):

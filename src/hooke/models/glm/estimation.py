@@ -132,6 +132,12 @@ def _is_long(data: ModelData) -> bool:
     return (data.source.n_rows or 0) >= _COMPILED_ROWS
 
 
+def _is_thrifty(data: ModelData) -> bool:
+    design, source = data.design, data.source
+    short = (source.n_rows or 0) < _LARGE_ROWS and source.in_memory(design.columns)
+    return short and len(design.layout.dense_at) > 2 * _WIDE
+
+
 def _unit(data: ModelData) -> float:
     """A typical row's weight, if that is under 1."""
     if data.design.weighting.weights is None:
@@ -207,7 +213,7 @@ def _prepare(
     gram, reach = data.reduce(survey, add)
     if (sound := _sound(gram, design.shift)) is not None:
         likelihood = Likelihood(family, passes_over(data), reach.scaled(), firth, None, compiled)
-        problem = Problem(likelihood, sound.basis)
+        problem = Problem(replace(likelihood, thrifty=_is_thrifty(data)), sound.basis)
         start = np.asarray(sound.coef) if beta is None else beta
         return problem, start, None, np.empty(0)
     solution, gram = least_squares(data)

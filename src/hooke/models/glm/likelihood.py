@@ -64,6 +64,7 @@ class Likelihood:
     kept: Mask | None = None  # the columns that have a coordinate; None is all
     compiled: bool = False
     sketch: Callable[[Array], Array] | None = None  # the score, as some of the rows tell it
+    thrifty: bool = False  # the information costs more than the further passes that it saves
 
     @classmethod
     def of_block(cls, family: Family, block: Observed) -> "Likelihood":
@@ -121,7 +122,7 @@ class Likelihood:
         return self.reach if self.kept is None else self.reach[self.kept]
 
     def minimize(self, start: Array, goal: Goal, information: Array | None = None) -> Optimum:
-        newton = self.family.is_canonical and not self.firth
+        newton = self.family.is_canonical and not (self.firth or self.thrifty)
         known: dict[str, Any] = {"information": information, "sketch": self.sketch}
         return minimize(self, start, self.own_reach, goal, newton=newton, **known)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from hooke.errors import FitError
 from hooke.numeric.arrays import Array
+from hooke.numeric.least_squares import inverse_triangle
 
 _MOST_STEPS, _MOST_CUTS = 300, 40
 _FAR = 0.3  # a move in η that changes the weights enough to take the information again
@@ -55,8 +56,8 @@ def inverse_of(information: Array, reach: Array) -> Array:
     while math.isfinite(damping):
         try:
             damped = information + np.diag(damping * reach * reach) if damping else information
-            root = np.linalg.inv(np.linalg.cholesky(damped))
-            return np.asarray(np.dot(root.T, root))
+            root = inverse_triangle(np.linalg.cholesky(damped).T)
+            return np.asarray(np.dot(root, root.T))
         except np.linalg.LinAlgError:
             damping = 100 * damping or 1e-15 * float(information.diagonal() @ reach**-2) + 1e-100
     raise FitError("The fit overflowed. Check the response and the offset for extreme values.")

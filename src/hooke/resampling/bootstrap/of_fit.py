@@ -176,7 +176,7 @@ class _Refits:
         def in_a_loop(some: Bits) -> Outcome:
             return self._refitted(map(sampler.source, some), some if errors else None)
 
-        batched = None if of_moves is None else batched_for(self.fit)
+        batched = None if of_moves is None else batched_for(self.fit, isinstance(sampler, InMemory))
         if batched is None or of_moves is None or (errors and not isinstance(batched, Regressions)):
             return collect(in_a_loop, keys, self._few, self.mapper)
 

@@ -40,6 +40,7 @@ class Preparation(NamedTuple):
 
     make: Callable[[Rows], Any]
     width: int  # its values for each row
+    chunk_rows: int = _CHUNK_ROWS
 
 
 # Adds up work(prepared rows, draw) over the data, for the resamples at some places in the batch.
@@ -107,7 +108,7 @@ class InMemory(Sampler):
         return self.recounted(self.units.counts(np.array([key]))[0])
 
     def batch(self, preparation: Preparation, iterative: bool) -> float:
-        cells = (32_000 if iterative else 125_000) / min(self.rows.size, _CHUNK_ROWS)
+        cells = (32_000 if iterative else 125_000) / min(self.rows.size, preparation.chunk_rows)
         return min(cells, _BATCH_BYTES / self.cost, 2_000_000 / preparation.width)
 
     def release(self) -> None:
@@ -118,8 +119,8 @@ class InMemory(Sampler):
         return self.units.cost
 
     def sweep(self, keys: Bits, preparation: Preparation) -> Sweep:
-        starts = range(0, self.rows.size, _CHUNK_ROWS)
-        spans, draw = [slice(start, start + _CHUNK_ROWS) for start in starts], self.draw(keys)
+        draw, step = self.draw(keys), preparation.chunk_rows
+        spans = [slice(start, start + step) for start in range(0, self.rows.size, step)]
 
         def prepared(span: slice) -> Any:
             names = ("x", "xy", "y", "trials", "offset", "precision", "counts")

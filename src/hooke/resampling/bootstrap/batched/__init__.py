@@ -7,6 +7,9 @@ from hooke.resampling.bootstrap.batched.distributions import Distributions
 from hooke.resampling.bootstrap.batched.linear import LinearPredictors
 
 
-def batched_for(fit: Fit) -> Batched | None:
-    """None for a fit that must be refitted one resample at a time."""
-    return LinearPredictors.of(fit) or Curves.of(fit) or Distributions.of(fit)
+def batched_for(fit: Fit, gathered: bool) -> Batched | None:
+    """None for a fit that must be refitted one resample at a time.
+
+    `gathered` says that its rows are held as one block.
+    """
+    return LinearPredictors.of(fit, gathered) or Curves.of(fit) or Distributions.of(fit)

@@ -1,10 +1,11 @@
 """Many refits of lm or glm at once.
 
 A resample's normal equations are its weights times the rows' outer products, which for a batch is
-one matrix product. Least squares takes one step from the fit, and a GLM a few.
+one matrix product. Least squares takes one step from the fit, and a GLM a few. Where a factor has
+many levels, most of those products are zero, and each resample takes its own cross-products.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from hooke.resampling.bootstrap.batched.base import (
 from hooke.resampling.bootstrap.samplers import Draw, Preparation
 
 _MOST_COLUMNS = 64  # past this, a refit's own cross-products are quicker than outer products
+_MOST_CODED_COLUMNS, _CODED_ROWS = 300, 16_384
 
 
 class _Piece(NamedTuple):
@@ -59,15 +61,20 @@ class LinearPredictors(Regressions):
             self.enough = step**2 * fit.dispersion
 
     @classmethod
-    def of(cls, fit: Fit) -> "LinearPredictors | None":
+    def of(cls, fit: Fit, gathered: bool) -> "LinearPredictors | None":
         if isinstance(fit, GeneralizedFit):
             if fit.recipe.firth or fit.separation or fit.family.name == "negative_binomial":
                 return None
         elif not isinstance(fit, LinearFit):
             return None
         basis = fit.basis
-        sound = 0 < basis.rank <= _MOST_COLUMNS and basis.cancellation < MOST_CANCELLATION
-        return cls(fit) if sound else None
+        if not (basis.rank and basis.cancellation < MOST_CANCELLATION):
+            return None
+        if basis.rank <= _MOST_COLUMNS:
+            return cls(fit)
+        few_dense = len(fit.design.layout.dense_at) <= _MOST_COLUMNS
+        coded = few_dense and basis.is_steady and basis.rank <= _MOST_CODED_COLUMNS
+        return CodedPredictors(fit) if coded and gathered else None
 
     @lazy
     def preparation(self) -> Preparation:
@@ -123,3 +130,31 @@ class LinearPredictors(Regressions):
             return Slopes(z, (y - fit.predict_rows(rows) - np.dot(moves, z)) * prior, prior)
         scores, weights = _slopes(fit.family, y, fit.linear_predictor(rows) + np.dot(moves, z))
         return Slopes(z, scores * prior, weights * prior + 1e-300)
+
+
+class CodedPredictors(LinearPredictors):
+    @lazy
+    def preparation(self) -> Preparation:
+        return Preparation(lambda rows: rows, self.fit.basis.rank**2, _CODED_ROWS)
+
+    @np.errstate(all="ignore")
+    def sums(self, piece: Any, draw: Draw, moves: Array | None) -> Array:
+        fit, rows, root = self.fit, piece, self.fit.basis.root
+        fitted = fit.linear_predictor(rows) if self.iterative else fit.predict_rows(rows)
+        prior, lower, sums = (
+            product_of(rows.precision, rows.trials),
+            np.tril_indices(len(root.T)),
+            [],
+        )
+        for at in range(max(len(part) for part in draw if part is not None)):
+            y = rows.y if draw.y is None else draw.y[at]
+            eta = fitted if moves is None else fitted + rows.x.times(root @ moves[at])
+            if isinstance(fit, GeneralizedFit):
+                score, weights = _slopes(fit.family, y, eta)
+            else:
+                score, weights = y - eta, np.ones(rows.size)
+            share = product_of(prior, None if draw.counts is None else draw.counts[at] * 1.0)
+            gram = rows.x.gram(product_of(weights, share), compiled=True)
+            pull = rows.x.t_times(product_of(score, share))
+            sums.append(np.append(np.dot(np.dot(root.T, gram), root)[lower], np.dot(pull, root)))
+        return np.array(sums)

@@ -107,3 +107,8 @@ def test_regular_text_is_what_the_csv_module_finds_regular():
         regular = {len(row) for row in csv.reader(io.StringIO(text))} == {3}
         assert is_regular(text.encode(), ",", 3) == regular
         assert not is_regular(f'{text}5" pipe,1,6" pipe\n'.encode(), ",", 3)
+
+
+def test_labels_with_undecodable_bytes():
+    fit = hk.lm("y ~ g", {"g": np.array(["a\udc80", "b"] * 3), "y": [1, 2, 4, 3, 7, 10]})
+    assert fit.coef == pytest.approx([4, 1])

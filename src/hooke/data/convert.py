@@ -3,6 +3,7 @@
 import datetime
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -90,8 +91,9 @@ def _from_numpy(name: str, values: Any, first_row: int) -> tuple[Column | Chunke
     if kind in "UST":
         import polars as pl
 
-        return _from_polars(name, pl.Series(values.tolist()).cast(pl.String), first_row)
-    if kind == "O":
+        with suppress(UnicodeEncodeError):  # Polars cannot hold a lone surrogate
+            return _from_polars(name, pl.Series(values.tolist()).cast(pl.String), first_row)
+    if kind in "OU":
         return _from_objects(name, values, first_row)
     raise DataError(f"Column {name!r} has type {values.dtype}. Give real numbers, dates or labels.")
 

@@ -171,3 +171,28 @@ def test_derive_keeps_the_profile_interval():
     odds = fit.derive("exp(x)")
     assert (odds.low, odds.high) == pytest.approx(np.exp([0.00821870, 1.44659841]))
     assert fit.derive("2 * x").p_value == fit["x"].p_value
+
+
+@pytest.mark.parametrize("link", ["identity", "inverse"])
+def test_an_offset_that_makes_the_usual_starts_impossible(link):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x, offset = rng.uniform(0, 5, 12), rng.uniform(-20, 20, 12)
+        eta = 0.3 - offset.min() + x / 2 + offset
+        y = rng.gamma(1, eta if link == "identity" else 1 / eta)
+        fit = hk.glm("y ~ x + offset(o)", {"x": x, "o": offset, "y": y}, family="gamma", link=link)
+        mean = fit.predict()
+        scores = (y - mean) / (mean**2 if link == "identity" else 1) * [np.ones(12), x]
+        assert_allclose(scores.sum(axis=1) / np.abs(scores).sum(axis=1), 0, atol=1e-7)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_many_columns_reach_the_root_of_the_score(family):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([np.ones(1_500), rng.normal(size=(1_500, 90))])
+    y = rng.binomial(1, 1 / (1 + np.exp(-x[:, 1] - x[:, 2])))
+    fit = hk.glm("y ~ .", pd.DataFrame(x[:, 1:]).add_prefix("x").assign(y=y), family=family)
+    mean = fit.predict()
+    weights = mean * (1 - mean) if family == "binomial" else mean
+    assert_allclose(x.T @ (y - mean), 0, atol=1e-8)
+    assert_allclose(fit.cov, np.linalg.inv(x.T * weights @ x), rtol=1e-8, atol=1e-12)

@@ -171,13 +171,24 @@ def cold_start(likelihood: Likelihood, span: Array | None = None) -> Array:
     def level(block: Observed) -> Observed:
         return block._replace(y=np.full(len(block.y), sums[0] / sums[1]))
 
-    flat = replace(likelihood, passes=lambda work: likelihood.passes(lambda b: work(level(b))))
-    span = np.eye(len(likelihood.own_reach)) if span is None else span
-    reach, starts = np.sqrt(likelihood.own_reach**2 @ span**2), []
-    for gram, target in (likelihood.first_guess(), flat.first_guess()):
-        starts.append(span @ (inverse_of(span.T @ gram @ span, reach) @ (target @ span)))
-    deviances = [likelihood(start, False).deviance for start in starts]
-    return starts[int(np.argmin(np.nan_to_num(deviances, nan=np.inf)))]
+    axes = np.eye(len(likelihood.own_reach)) if span is None else span
+    reach = np.sqrt(likelihood.own_reach**2 @ axes**2)
+
+    def least_squares_on(change: Callable[[Observed], Observed]) -> Array:
+        def passes(work: Callable[[Observed], Any]) -> Any:
+            return likelihood.passes(lambda block: work(change(block)))
+
+        gram, target = replace(likelihood, passes=passes).first_guess()
+        return np.asarray(axes @ (inverse_of(axes.T @ gram @ axes, reach) @ (target @ axes)))
+
+    starts = [least_squares_on(lambda block: block), least_squares_on(level)]
+    deviances = np.array([likelihood(start, False).deviance for start in starts])
+    if np.isfinite(deviances).any() or family.link.unitless:
+        return starts[int(np.argmin(np.nan_to_num(deviances, nan=np.inf)))]
+    # An offset has taken some row's η below zero, so all rows are raised together.
+    rise = least_squares_on(lambda block: level(block)._replace(offset=None))
+    raised = (starts[1] + 4.0**power * rise for power in range(20))
+    return next((at for at in raised if math.isfinite(likelihood(at, False).deviance)), starts[1])
 
 
 def _prepare(

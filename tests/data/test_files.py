@@ -398,3 +398,34 @@ def test_random_tables_survive_saving(saved, seed):
     separator = str(random.choice([",", ";", "\t", "|"]))
     text = frame.write_csv(separator=separator, decimal_comma=bool(random.integers(2)))
     assert_frame_equal(hk.read(saved(text)), frame, check_exact=True)
+
+
+def test_long_identifiers_stay_apart(saved):
+    rows = "".join(f"8944500000000000000{k % 2},{k},{k * (k % 2) + k % 3}\n" for k in range(12))
+    for more in ("", "NA,1,1\n"):
+        path = saved("id,x,y\n" + rows + more)
+        assert (
+            hk.read(path)["id"].drop_nulls().n_unique() == len(hk.lm("y ~ x", path, by="id")) == 2
+        )
+        with pytest.raises(hk.HookeError, match="too many digits"):
+            hk.lm("y ~ id", path)
+    assert hk.read(saved("x\n1.5\n100000000000000000000\n"))["x"].to_list() == [1.5, 1e20]
+    ids = [None, *(123456789012345678 + k // 2 for k in range(9))]
+    with pytest.raises(hk.HookeError, match="may have lost digits"):
+        hk.lm("y ~ 1", pl.DataFrame({"id": ids, "y": range(10)}), cluster="id")
+
+
+def test_a_subtotal_far_down_is_remarked(saved):
+    rows = "".join(f"a,{k % 7}\n" for k in range(400))
+    for foot in ("", "Subtotal,1197\nTotal,2394\n"):
+        path = saved(f"g,y\n{rows}Subtotal,1197\n{rows}{foot}")
+        assert "Kept line 402" in str(hk.mean("y", path))
+
+
+def test_files_read_together_share_a_decimal_mark(saved):
+    saved("x,y\n1.234,2\n2.345,3\n", "a.csv")
+    path = saved("x\ty\n1.234\t3,5\n2.345\t4,5\n", "b.csv")
+    with pytest.raises(hk.HookeError, match="different decimal marks"):
+        hk.read(path.with_name("*.csv"))
+    saved("x\ty\n1\t2\n2\t3\n", "a.csv")
+    assert hk.read(path.with_name("*.csv"))["x"].to_list() == [1, 2, 1234, 2345]

@@ -135,3 +135,12 @@ def test_command(frame, tmp_path):
     expected = hk.lm("y ~ x", frame, by="g").table()["estimate"]
     assert np.allclose([row["estimate"] for row in printed["table"]], expected)
     assert printed["checks"][0]["name"] == "group_failed"
+
+
+def test_a_streamed_groups_bad_weight_fails_only_that_group(tmp_path):
+    data = {"g": list("aaaabbbb"), "y": [1, 3, 2, 6, 2, 1, 4, 3], "s": [1] * 7 + [0]}
+    pl.DataFrame(data).write_csv(path := tmp_path / "rows.csv")
+    with hk.configure(memory_mb=0):
+        result = hk.lm("y ~ 1", path, by="g", sigma="s")
+    assert result.table()["estimate"].to_list() == pytest.approx([3])
+    assert list(result.failures) == ["b"]

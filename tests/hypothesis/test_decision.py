@@ -169,3 +169,8 @@ def test_simulation_tests_hold_their_level():
 def test_bad_simulation_tests_are_refused(x, null, statistic, words):
     with pytest.raises(hk.HookeError, match=words):
         hk.simulation_test(x, null, statistic)
+
+
+def test_a_threshold_below_the_smallest_float_is_printed_by_its_log():
+    rule = hk.likelihood_ratio(stats.norm(), stats.norm(1), n=2000)
+    assert f"exp({2000**0.5 * stats.norm.isf(0.05) - 1000:.3f})" in str(rule)

@@ -36,7 +36,9 @@ def test_series_in_different_orders_pair_by_their_index():
     x, y = pd.Series(u * 1.0), pd.Series(u + i)
     assert hk.correlation(x, y.sort_values()).estimate.value == approx(x.corr(y))
     assert hk.t_test(x, y[::-1], paired=True).p_value == approx(stats.ttest_rel(x, y).pvalue)
-    assert hk.correlation(y[1:], y[:-1]).estimate.value == approx(y.autocorr())
+    assert hk.correlation(y[1:], y[:-1].to_numpy()).estimate.value == approx(y.autocorr())
+    with pytest.raises(hk.HookeError, match="to_numpy"):  # a lag, or two columns' own gaps?
+        hk.correlation(x[1:], y[:-1])
     with pytest.raises(hk.HookeError, match="Give it once"):
         hk.t_test(x, y, data=TABLE)
 

@@ -224,3 +224,12 @@ def test_prediction_error_splits_as_theory_says():
 def test_bad_studies_are_refused(truth, estimators, options, words):
     with pytest.raises(hk.HookeError, match=words):
         hk.study(truth, estimators, n=20, **options)
+
+
+def test_a_rare_loss_is_no_probability_and_is_waited_for():
+    for base in (0, 1, 5):
+        found = hk.expect(lambda x, base=base: base + 1e3 * (x > 4), stats.norm(), precision=0.01)
+        assert found.value == pytest.approx(base + 1e3 * stats.norm.sf(4), abs=0.015)
+    unseen = hk.expect(lambda x: 1e6 * (x > 9), stats.norm())
+    assert [finding.name for finding in unseen.checks()] == ["constant_draws"]
+    assert "probability" not in str(unseen)

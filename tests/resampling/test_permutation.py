@@ -250,3 +250,15 @@ def test_refuses_what_it_would_get_wrong():
         hk.bootstrap(x * 1e-200, "sd")
     with pytest.raises(hk.HookeError, match="one array for each sample"):
         hk.permutation_test(x, y, statistic=np.median)
+
+
+@pytest.mark.parametrize("outlier", [1e5, 1e12])
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize("statistic", ["median", "trimmed_mean"])
+def test_an_outliers_size_leaves_a_resistant_interval_alone(statistic, paired, outlier):
+    a, b = np.random.default_rng(0).normal([[0], [1]], size=(2, 31))
+    options = {"statistic": statistic, "paired": paired, "resamples": 999}
+    mild, wild = (
+        hk.permutation_test(np.append(a[1:], last), b, **options).estimate for last in (20, outlier)
+    )
+    assert (wild.low, wild.high) == pytest.approx((mild.low, mild.high), abs=1e-3)

@@ -14,16 +14,15 @@ import polars as pl
 from hooke.data.bytescan import count_byte, is_regular, with_single_spaces
 from hooke.data.chunks import Chunk, chunks, is_gzip
 from hooke.data.dialect import Row
-from hooke.data.header import could_sum_up, is_footnote, is_summary
 from hooke.data.layout import Layout, find_layout
 from hooke.data.options import ReadOptions, say
-from hooke.data.spelling import DATES, could_be
+from hooke.data.spelling import DATES, Style, could_be
 from hooke.data.tables import Loaded, Piece, Stored, check_same_columns, joined, reading
+from hooke.data.totals import without_totals
 from hooke.data.words import folded
 from hooke.errors import DataError
 
 RANGE_BYTES = 64 << 20  # of a file, in one task of a cluster
-_FOOT_LINES = 12
 _TYPES: dict[str, Any] = {
     "integer": pl.Int64,
     "float": pl.Float64,
@@ -43,7 +42,7 @@ def _parse(chunk: Chunk, layout: Layout, names: Sequence[str], as_text: frozense
         *above, text = text.split(b"\n", layout.first_line - line)
         text, line = text if len(above) == layout.first_line - line else b"", layout.first_line
     if chunk.last:
-        text = _without_foot(text.rstrip(b"\n\x1a"), line, layout, notes) + b"\n"
+        text = without_totals(text, line, layout, notes)
     wanted = [layout.places[name] for name in names] or [0]
     kinds = ["text" if layout.names[at] in as_text else layout.kinds[at] for at in wanted]
     columns = _with_polars(text, layout, wanted, kinds)
@@ -168,6 +167,8 @@ def _narrowed(column: pl.Series, kind: str, layout: Layout) -> pl.Series:
     cells, fractions = column, layout.style.trusts_point
     if kind == "comma" and not cells.str.contains(".", literal=True).any():
         cells, fractions = cells.str.replace(",", ".", literal=True), True
+    if kind == "integer" and cells.str.contains(r"^\s*[0-9]+\s*$").all():
+        fractions = False  # as floats, long identifiers would merge
     for dtype in [pl.Int64] * (kind == "integer") + [pl.Float64] * fractions:
         numbers = cells.cast(dtype, strict=False)
         if numbers.null_count() > column.null_count():
@@ -175,40 +176,6 @@ def _narrowed(column: pl.Series, kind: str, layout: Layout) -> pl.Series:
         if numbers.null_count() == column.null_count():
             return numbers
     return column
-
-
-def _without_foot(text: bytes, line: int | None, layout: Layout, notes: list[str]) -> bytes:
-    """The text less any totals and footnotes at its end."""
-    lines = [part.decode() for part in text.rsplit(b"\n", _FOOT_LINES)[-_FOOT_LINES:]]
-    try:
-        rows = list(layout.dialect.rows(lines, 1, layout.label))
-    except DataError:
-        return text  # these lines start inside a quote
-    width, keep = len(layout.names), len(lines)
-    above = line and line + count_byte(text, "\n") - len(lines)
-    body = [row for row in layout.head if above is None or (row.line or 0) <= above] + rows
-    whole = above is not None and bool(layout.head) and above <= (layout.head[-1].line or 0)
-    left_out: list[str] = []
-    for at in reversed(range(1, len(rows))):
-        row = rows[at]
-        if any(row.cells):
-            after_gap = not any(rows[at - 1].cells)
-            place = replace(row, line=None if above is None else above + (row.line or 0))
-            if is_summary(row, body):
-                apart = after_gap or is_summary(rows[at - 1], body) or row.filled[0].endswith(":")
-                decimal = layout.style.decimal or "."
-                if whole and not (apart or could_sum_up(row, body, layout.numeric, decimal)):
-                    left_out.insert(0, f"Kept {place}: its numbers do not sum up the other rows.")
-                    break
-                why = "it sums up the other rows"
-            elif is_footnote(row, width, layout.numeric, after_gap):
-                why = "it is a footnote"
-            else:
-                break
-            left_out.insert(0, f"Left out {place}: {why}.")
-        keep = (row.line or 0) - 1
-    notes += left_out
-    return text.rsplit(b"\n", len(lines) - keep)[0] if keep < len(lines) else text
 
 
 @dataclass
@@ -251,6 +218,27 @@ class _Range(Piece):
         return Loaded(list(map(joined, columns)), sum(part.rows for part in parts), notes)
 
 
+def _shared_style(layouts: Sequence[Layout]) -> Style:
+    commas = [layout for layout in layouts if layout.style.decimal == ","]
+    points = [one for one in layouts if one.style.decimal == "." or "float" in one.kinds]
+    if commas and points:
+        raise DataError(
+            f"{points[0].label} and {commas[0].label} use different decimal marks. Read them "
+            "apart with hooke.read, and join the tables."
+        )
+    return (commas or layouts)[0].style
+
+
+def _like_first(layout: Layout, first: Layout, style: Style) -> Layout:
+    if layout is first and layout.style == style:
+        return layout
+    spelling = {folded(name): name for name in first.names}
+    names = tuple(n if n in first.names else spelling.get(folded(n), n) for n in layout.names)
+    check_same_columns(first.names, names, first.label, layout.label)
+    kinds = tuple("text" if k == "float" and not style.trusts_point else k for k in layout.kinds)
+    return replace(layout, names=names, kinds=kinds, style=style)
+
+
 class Delimited(Stored):
     """One or more text files. `held` stands in for the bytes of a file that is not text itself."""
 
@@ -263,7 +251,7 @@ class Delimited(Stored):
     ) -> None:
         self.paths, self.label, self.held = tuple(paths), labels[0], held
         self.encoding = options.encoding
-        self.layouts: list[Layout] = []
+        layouts: list[Layout] = []
         self.divisible = []
         for at, label in enumerate(labels):
             with reading(label), self._open(at) as stream:
@@ -273,24 +261,10 @@ class Delimited(Stored):
             layout = find_layout(first.text, label, options)
             wide = b"\0" in "a".encode(first.encoding or "ascii")
             self.divisible.append(not (unlined or wide or layout.line_breaks))
-            self.layouts.append(self._like_first(layout) if at else layout)
-        first_layout = self.layouts[0]
-        self.names, self.style = first_layout.names, first_layout.style
+            layouts.append(layout)
+        self.names, self.style = layouts[0].names, _shared_style(layouts)
+        self.layouts = [_like_first(layout, layouts[0], self.style) for layout in layouts]
         self.notes = tuple(dict.fromkeys(n for layout in self.layouts for n in layout.notes))
-
-    def _like_first(self, layout: Layout) -> Layout:
-        first = self.layouts[0]
-        spelling = {folded(name): name for name in first.names}
-        names = tuple(n if n in first.names else spelling.get(folded(n), n) for n in layout.names)
-        check_same_columns(first.names, names, first.label, layout.label)
-        if {first.style.decimal, layout.style.decimal} == {".", ","}:
-            raise DataError(
-                f"{first.label} and {layout.label} use different decimal marks. Read them apart "
-                "with hooke.read, and join the tables."
-            )
-        foreign = {"float": not first.style.trusts_point, "comma": first.style.decimal != ","}
-        kinds = tuple("text" if foreign.get(kind) else kind for kind in layout.kinds)
-        return replace(layout, names=names, kinds=kinds, style=first.style)
 
     def _open(self, at: int) -> io.BufferedIOBase:
         held = self.held[at]

@@ -53,11 +53,12 @@ def as_source(data: Data) -> Source:
     )
 
 
-def as_frame(table: Table, flavor: Flavor) -> Any:
+def as_frame(table: Table, flavor: Flavor, index: Any = None) -> Any:
+    """`index` is that of the rows that the table describes, so that pandas lines the two up."""
     if flavor == "pandas":
         import pandas as pd
 
-        return pd.DataFrame(dict(table))
+        return pd.DataFrame(dict(table), index=index)
     import polars as pl
 
     return pl.DataFrame(dict(table), strict=False)

@@ -180,5 +180,9 @@ def _notes(rows: Sequence[Row], heading: Heading) -> list[str]:
     while inner and inner[-1] is body[-2] and is_summary(body[-1], ()):
         body, inner = body[:-1], inner[:-1]  # those at the foot are left out as they are read
     if inner:
-        notes.append(f"Kept {listing(inner, 2)} as data. If that sums up other rows, remove it.")
+        notes.append(kept_as_data(inner))
     return notes
+
+
+def kept_as_data(rows: Sequence[Row]) -> str:
+    return f"Kept {listing(rows, 2)} as data. If that sums up other rows, remove it."

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from hooke.data.convert import (
     opening_labels,
     to_column,
 )
-from hooke.data.source import SAMPLE_ROWS, Flavor, Source
+from hooke.data.source import SAMPLE_ROWS, Flavor, Source, T
 from hooke.errors import DataError
 
 
@@ -26,10 +25,15 @@ class MemorySource(Source):
     n_rows: int
 
     def __init__(
-        self, names: Sequence[str], fetch: Callable[[str], Any], n_rows: int, flavor: Flavor
+        self,
+        names: Sequence[str],
+        fetch: Callable[[str], Any],
+        n_rows: int,
+        flavor: Flavor,
+        index: Any = None,
     ) -> None:
         self.names, self.n_rows, self.flavor = tuple(names), n_rows, flavor
-        self._fetch = fetch
+        self._fetch, self.index = fetch, index
         self._converted: dict[str, tuple[Column | Chunked, bool]] = {}
 
     def _column(self, name: str) -> tuple[Column | Chunked, bool]:
@@ -92,19 +96,32 @@ def from_mapping(columns: Mapping[Any, Any]) -> MemorySource:
             raise DataError(
                 f"Column {name!r} is a single value. Give a list, such as [{values!r}]."
             )
-    _refuse_shuffled_series(held)
-    return MemorySource(list(held), held.__getitem__, len(next(iter(held.values()))), "polars")
+    series = [(name, v) for name, v in held.items() if is_from("pandas", "Series", v)]
+    for name, values in series[1:]:
+        beside(series[0][1], repr(name), values, repr(series[0][0]))
+    n_rows, index = len(next(iter(held.values()))), series[0][1].index if series else None
+    return MemorySource(list(held), held.__getitem__, n_rows, "polars", index)
 
 
-def _refuse_shuffled_series(columns: Mapping[str, Any]) -> None:
-    """pandas would pair these by their index, and anything else by position."""
-    indexes = {name: v.index for name, v in columns.items() if is_from("pandas", "Series", v)}
-    for (first, a), (second, b) in pairwise(indexes.items()):
-        if len(a) == len(b) and not a.equals(b) and a.isin(b).all() and b.isin(a).all():
-            raise DataError(
-                f"The series {first!r} and {second!r} have the same index in different orders. "
-                "Put them in a DataFrame to pair them by index, or use .to_numpy() for position."
-            )
+def beside(rows: Any, name: str, values: T, owner: str = "the data") -> T:
+    """`values`, unless pandas would pair them with `rows` otherwise than by position."""
+    ours: Any
+    theirs: Any
+    ours, theirs = getattr(rows, "index", None), getattr(values, "index", None)
+    if (
+        is_from("pandas", "Index", ours)
+        and is_from("pandas", "Index", theirs)
+        and ours.shape == theirs.shape
+        and ours.nlevels == theirs.nlevels
+        and not ours.equals(theirs)
+        and ours.isin(theirs).any()
+    ):
+        raise DataError(
+            f"The indexes of {owner} and {name} hold the same labels in different orders or "
+            "places. Put them in one DataFrame to pair them by index, or use .to_numpy() for "
+            "position."
+        )
+    return values
 
 
 def from_pandas(frame: Any) -> MemorySource:
@@ -112,10 +129,14 @@ def from_pandas(frame: Any) -> MemorySource:
         # One small copy takes less time than pandas needs to hand out a column or two.
         columns = dict(zip(map(str, frame.columns.tolist()), frame.values.T.copy(), strict=True))
         if len(columns) == frame.shape[1]:
-            return MemorySource(list(columns), columns.__getitem__, len(frame), "pandas")
+            return MemorySource(
+                list(columns), columns.__getitem__, len(frame), "pandas", frame.index
+            )
     held = frame.copy(deep=False)  # under copy-on-write, later edits then leave our columns alone
     labels = {str(label): label for label in held.columns.tolist()}
-    return MemorySource(list(labels), partial(_series, held, labels), len(held), "pandas")
+    return MemorySource(
+        list(labels), partial(_series, held, labels), len(held), "pandas", held.index
+    )
 
 
 def _series(frame: Any, labels: Mapping[str, Any], name: str) -> Any:

@@ -48,6 +48,7 @@ class Source(ABC):
 
     names: tuple[str, ...]
     flavor: Flavor = "polars"  # the kind of table that results come back as
+    index: Any = None  # pandas' labels for the rows
     n_rows: int | None = None  # None until counting them is free
     notes: tuple[str, ...] = ()  # what a reader left out, such as a title or a row of totals
     paths: tuple[str, ...] = ()  # the files behind it, which no output may replace
@@ -137,7 +138,7 @@ class Amended(Source):
     def __init__(self, base: Source, change: Callable[[Block], Block], needs: tuple[str, ...]):
         self.base, self.change, self.needs = base, change, needs
         self.names, self.flavor, self.n_rows = base.names, base.flavor, base.n_rows
-        self.notes, self.paths = base.notes, base.paths
+        self.notes, self.paths, self.index = base.notes, base.paths, base.index
 
     def _all(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*names, *self.needs)))

@@ -38,6 +38,7 @@ _TIME = (
 )
 _PATTERNS = {
     "integer": "[-+]?[0-9]{1,19}",
+    "digits": "[0-9]+",  # if too many for an integer, an identifier
     "point": _number("."),
     "point, grouped": _number(".", ","),
     "comma": _number(","),
@@ -50,7 +51,7 @@ _PATTERNS = {
 }
 READINGS = frozenset(_PATTERNS)
 _FLOAT = frozenset(["point", "point, grouped"])
-NUMBERS = _FLOAT | {"integer", "comma", "comma, grouped"}
+NUMBERS = _FLOAT | {"integer", "digits", "comma", "comma, grouped"}
 DATES = frozenset(["iso", "dmy", "mdy", "ymd"])
 # The quick way, by what follows the day.
 _ISO_FORMATS = {"": "%Y-%m-%d", " ": "%Y-%m-%d %H:%M:%S%.f", "t": "%Y-%m-%dt%H:%M:%S%.f"}
@@ -98,8 +99,8 @@ def plain_kind(cells: Sequence[str], style: Style) -> str:
         and could_be(cells[:20], frozenset(["comma"]))
     ):
         return "comma"
-    possible = could_be(cells[:20], frozenset(["integer", "point"]))
-    if "integer" in possible and "." not in "".join(cells):
+    possible = could_be(cells[:20], frozenset(["integer", "digits", "point"]))
+    if possible - {"point"} and "." not in "".join(cells):
         return "integer"
     return "float" if possible and style.trusts_point else "text"
 
@@ -119,7 +120,7 @@ def readings(series: pl.Series, style: Style) -> frozenset[str]:
     if series.null_count() == len(series):
         return READINGS
     if series.dtype != pl.String:
-        own = NUMBERS - _FLOAT - {"integer"} if style.decimal == "," else _FLOAT
+        own = frozenset(["comma", "comma, grouped"]) if style.decimal == "," else _FLOAT
         return NUMBERS if series.dtype.is_integer() else own
     possible = could_be([cell for cell in series.head(50).to_list() if cell])
     if not possible:
@@ -151,6 +152,8 @@ def choose(name: str, possible: frozenset[str], example: str, style: Style) -> s
     for reading in ("integer", "boolean", "iso"):
         if reading in possible:
             return reading
+    if "digits" in possible:
+        return None
     if possible & DATES:
         return _date_order(name, possible, example, style)
     if style.decimal is not None:

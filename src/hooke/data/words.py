@@ -35,6 +35,7 @@ _KINDS = {
     "missing": "|".join(map(re.escape, MISSING)),
     "dash": "|".join(map(re.escape, MISSING_NUMBER - MISSING)),
     "boolean": "true|false",
+    "long number": "[0-9]{19,}",
     "number": _NUMBER.pattern,
     "date": _ISO_DATE.pattern,
     "odd date": _DATE.pattern,
@@ -147,7 +148,7 @@ def tally(codes: Indices, texts: list[str]) -> Tally:
 
     words, first_word = cells("word", "quantity", "boolean")
     odd, first_odd = cells("odd number", "odd date")
-    numerals = odd + cells("number", "date")[0]
+    numerals = odd + cells("number", "long number", "date")[0]
     return replace(
         found, numerals=numerals, words=words, first_word=first_word, first_odd=first_odd
     )
@@ -179,6 +180,11 @@ def _complaint(name: str, found: Tally, present: frozenset[str]) -> str:
     or_labels = "or wrap the column in factor() if its values are labels."
     many = len(found.levels) > _FEW_LEVELS
     things = "numbers" if present.isdisjoint({"date", "odd date"}) else "dates"
+    if "long number" in present and present <= {"long number", "number"}:
+        return (
+            f"Column {name!r} holds whole numbers with too many digits to keep, as identifiers "
+            f"have. Write amounts as 1.5e20, {or_labels}"
+        )
     if found.first_word and "quantity" in present and present <= {"quantity", "number"}:
         varied = many or (len(found.levels) > 4 and 2 * len(found.levels) > found.rows)
         if varied and found.numerals < found.words:

@@ -69,6 +69,8 @@ class Weighting:
             if option == "cluster" or column not in block.columns:
                 continue
             values = numbers(name(column), block.columns)
+            if block.counts is not None:  # rows that are left out, such as other groups'
+                values = np.where(block.counts == 0, 1.0, values)
             if option == "sigma":
                 refuse_rows(values <= 0, block, values, f"sigma={column!r} must be above zero")
                 continue

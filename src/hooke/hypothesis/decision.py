@@ -261,9 +261,12 @@ class Rule(Result):
         def chance(value: float, error: float) -> str:
             return text.number(value) + (f" (Monte Carlo error {error:.2g})" if error else "")
 
+        ratio = text.number(self.threshold, 6)
+        if 700 < abs(self.log_threshold) < math.inf:
+            ratio = f"exp({text.number(self.log_threshold, 6)})"
         lines = [
             f"Reject h0 when {self.region}. That is a likelihood ratio, of h1 to h0, of "
-            f"{text.number(self.threshold, 6)} or more.",
+            f"{ratio} or more.",
             f"alpha = {chance(self.alpha, self.alpha_error)}: the chance of rejecting a true h0.",
             f"beta = {chance(self.beta, self.beta_error)}: the chance of keeping h0 when h1 is "
             f"true. The power is {text.number(self.power)}.",

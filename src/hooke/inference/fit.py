@@ -2,7 +2,7 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -11,7 +11,7 @@ import numpy as np
 from hooke import text
 from hooke.data.atomic import atomic_write
 from hooke.data.columns import Block
-from hooke.data.inputs import Data, as_source
+from hooke.data.inputs import Data, as_frame, as_source
 from hooke.data.source import Flavor, Source
 from hooke.errors import DataError, HookeError, check_choice
 from hooke.formula.design import Design, Rows
@@ -91,6 +91,11 @@ class Fit(Result):
     def inputs(self) -> tuple[str, ...]:
         """The files that the fit was made from."""
         return () if self.attached is None else self.attached.source.paths
+
+    def frame_of_rows(self, blocks: Iterable[Columns]) -> Any:
+        """A table of rows that the fit used, which has their numbers as "row"."""
+        table, index = join_columns(list(blocks)), self.data.source.index
+        return as_frame(table, self.flavor, None if index is None else index[table["row"] - 1])
 
     # Results
 

@@ -15,7 +15,7 @@ import numpy as np
 from hooke import text
 from hooke.data.columns import Block, Labels, as_labels, missing
 from hooke.data.groups import identities
-from hooke.data.memory import from_mapping
+from hooke.data.memory import beside, from_mapping
 from hooke.data.source import Source
 from hooke.errors import DataError, HookeError, check_count
 from hooke.formula.design import Design, Rows, is_pair
@@ -263,7 +263,7 @@ def plan_folds(
     groups: a column, or labels, whose equal values share a fold; by default the design's `cluster`.
     order: a column of times; each fold is then fitted to earlier rows only.
     """
-    folds, design = check_folds(folds), data.design
+    folds, design = check_folds(beside(data.source, "folds=", folds)), data.design
     keys = _Keys(stream := random.stream(seed, "folds", repeat))
     if isinstance(folds, tuple):
         if groups is not None or order is not None:
@@ -276,7 +276,7 @@ def plan_folds(
             raise HookeError("order= takes the name of a column of times.")
         keys = replace(keys, order=order)
     elif not isinstance(groups, str | None):
-        codes = _codes("groups", groups)
+        codes = _codes("groups", beside(data.source, "groups=", groups))
         drawn = np.where(codes < 0, np.nan, random.uniform(stream, codes.clip(min=0)))
         keys = replace(keys, given=_by_row(data, drawn, "group"), groups="group")
     elif (groups := groups or design.weighting.cluster) is not None:

@@ -283,7 +283,9 @@ class RegressionFit(ParametricFit):
         """
         source = self.new_source(new)
         table = join_columns(list(self.prediction_blocks(source, kind, level)))
-        return as_frame(table, "pandas" if "pandas" in (source.flavor, self.flavor) else "polars")
+        return as_frame(
+            table, "pandas" if "pandas" in (source.flavor, self.flavor) else "polars", source.index
+        )
 
     # Rows
 
@@ -309,8 +311,7 @@ class RegressionFit(ParametricFit):
 
     def rows(self) -> Any:
         """Each row used: its number in the data (from 1), fitted value, residual and influence."""
-        blocks = self.data.map(self.row_columns, width=self.basis.width)
-        return as_frame(join_columns(list(blocks)), self.flavor)
+        return self.frame_of_rows(self.data.map(self.row_columns, width=self.basis.width))
 
 
 def information_criteria(loglik: float, parameters: float, n: float) -> dict[str, float]:

@@ -10,14 +10,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hooke import text
-from hooke.data.inputs import Table, as_frame
+from hooke.data.inputs import Table
 from hooke.data.source import Flavor
 from hooke.errors import FitError, HookeError, check_choice, check_count, suggestion
 from hooke.formula.design import Rows
 from hooke.formula.model_data import ModelData
 from hooke.inference.derive import Derived
 from hooke.inference.estimate import TABLE_COLUMNS, Estimate
-from hooke.inference.fit import Columns, Fit, join_columns
+from hooke.inference.fit import Columns, Fit
 from hooke.inference.folds import FoldOption, Folds, check_folds, plan_folds
 from hooke.inference.recipe import Recipe
 from hooke.inference.result import Result
@@ -207,7 +207,7 @@ class TunedFit(Fit):
             known = {"row": rows.block.numbers + 1, "observed": rows.y}
             return known | {"fitted": fitted, "residual": rows.y - fitted}
 
-        return as_frame(join_columns(list(self.data.map(work))), self.flavor)
+        return self.frame_of_rows(self.data.map(work))
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -13,6 +13,7 @@ import numpy as np
 
 from hooke import text
 from hooke.data.inputs import Data
+from hooke.data.memory import beside
 from hooke.errors import DataError, FormulaError
 from hooke.formula.design import Rows
 from hooke.formula.grammar import parse_expression
@@ -68,7 +69,7 @@ def polynomial(
     recipe = PolynomialRecipe(
         formula=formula,
         degrees=tried if isinstance(degrees, Iterable) else tuple(range(tried[0] + 1)),
-        folds=folds,
+        folds=beside(data, "folds=", folds),
         rule=rule,
         seed=seed,
         weighting=Weighting(weights, freq, cluster=cluster),

@@ -24,6 +24,7 @@ from hooke.resampling.drawing import MOST_VALUES
 from hooke.resampling.functions import takes
 from hooke.resampling.running import Gauge, Running, Sums, tail_weight
 
+_BLANK_DRAWS = 10_000_000  # so many must agree before a precision counts as reached
 _USUAL_DRAWS = 100_000
 _FIRST_BATCH, _BATCH, _BATCH_CELLS = 4_096, 65_536, 1_000_000
 _STREAMS = 16  # independent scramblings of the quasi-random points
@@ -235,7 +236,7 @@ def _run(
             reach = (path[-1][-1] - path[-1][-2]) / 2
             if precision is None or n < _FIRST_BATCH:
                 continue
-            if reach <= precision:
+            if reach <= precision and (n >= _BLANK_DRAWS or not gauge.is_blank(total)):
                 break
             # With few events yet, or quasi-random points, the error may fall as fast as 1 / n.
             quick = job.quasi or (
@@ -259,6 +260,12 @@ def _findings(gauge: Gauge, sums: Sums, reach: float, precision: float | None) -
             "unsettled_variance",
             f"The variance has not settled: the tail is heavy, and one draw makes up {share} of "
             f"it. {doubt} Do not trust the standard error or the interval.",
+        )
+    elif gauge.is_blank(sums):
+        yield Finding(
+            "constant_draws",
+            f"All {sums.n:,} draws gave the same value. If a rarer outcome gives another, the "
+            "estimate and its interval miss it. Draw more, or give true and false for a chance.",
         )
     elif not gauge.is_probability(sums) and _few_carry_it(sums.farthest, sums):
         yield Finding(

@@ -44,12 +44,14 @@ class Gauge:
     centre: float
     streams: int  # 1 for independent draws
     binary: bool
+    truths: bool  # the values are true or false, and so can be nothing else
     cut: float = 0.0  # what the farthest values pass. A stale one costs only time
 
     @classmethod
     def of(cls, first: np.ndarray, streams: int) -> "Gauge":
         binary = bool(((first == 0) | (first == 1)).all())
-        return cls(0.0 if binary else float(np.median(first * 1.0)), streams, binary)
+        centre = 0.0 if binary else float(np.median(first * 1.0))
+        return cls(centre, streams, binary, first.dtype.kind == "b")
 
     def merge(self, left: Sums, right: Sums) -> Sums:
         farthest = _largest(np.concatenate([left.farthest, right.farthest]))
@@ -75,7 +77,12 @@ class Gauge:
         return Sums(len(values), totals, squares, _largest(moved[moved > self.cut]))
 
     def is_probability(self, sums: Sums) -> bool:
-        return self.binary and sums.squares == sums.totals.sum()
+        return self.binary and sums.squares == sums.totals.sum() and not self.is_blank(sums)
+
+    def is_blank(self, sums: Sums) -> bool:
+        """Whether all draws gave one number, which says nothing of how far a rare one may lie."""
+        ones = self.binary and sums.squares == sums.totals.sum() == sums.n
+        return not self.truths and (ones or not sums.squares)
 
     def estimate(self, sums: Sums, level: float) -> tuple[float, float, float, float]:
         """The value, its standard error and its interval."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from hooke import text
 from hooke.data.inputs import Data, as_frame
+from hooke.data.memory import beside
 from hooke.data.source import Source, add
 from hooke.errors import DataError, HookeError
 from hooke.formula.design import Design, Rows
@@ -60,7 +61,7 @@ def knn(
     recipe = KnnRecipe(
         formula=formula,
         k=None if k is None else check_candidates("k", k, 1, MAX_K),
-        folds=folds,
+        folds=beside(data, "folds=", folds),
         rule=rule,
         seed=seed,
         weighting=Weighting(weights, freq, cluster=cluster),
@@ -250,7 +251,8 @@ class KnnFit(LocalFit):
 
     def probabilities(self, new: Data = None) -> Any:
         """A table with each class's probability, for each row of `new`."""
-        return as_frame(join_columns(list(self._chances(self.new_source(new)))), self.flavor)
+        source = self.new_source(new)
+        return as_frame(join_columns(list(self._chances(source))), self.flavor, source.index)
 
     def prediction_blocks(
         self, source: Source, kind: str | None, level: float | None

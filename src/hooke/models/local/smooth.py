@@ -10,6 +10,7 @@ import numpy as np
 
 from hooke import text
 from hooke.data.inputs import Data, as_frame
+from hooke.data.memory import beside
 from hooke.data.source import Source
 from hooke.errors import (
     DataError,
@@ -75,7 +76,7 @@ def smooth(
         formula=formula,
         width=None if width is None else _check_width(width),
         degree=check_count("degree", degree, least=0, most=1),
-        folds=folds,
+        folds=beside(data, "folds=", folds),
         rule=rule,
         level=level,
         seed=seed,
@@ -320,8 +321,9 @@ class SmoothFit(LocalFit):
             follows the local noise, and widens where the smooth flattens a bend.
         """
         kind = kind or ("prediction" if self.classes is None else "mean")
-        blocks = self.prediction_blocks(self.new_source(new), kind, level)
-        return as_frame(join_columns(list(blocks)), self.flavor)
+        source = self.new_source(new)
+        table = join_columns(list(self.prediction_blocks(source, kind, level)))
+        return as_frame(table, self.flavor, source.index)
 
     def statistics(self) -> dict[str, Any]:
         mse = float(np.average(self._own_residuals[0] ** 2, weights=self.sample.weights))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hooke.data.inputs import Data
+from hooke.data.memory import beside
 from hooke.formula.screening import Weighting
 from hooke.inference.folds import FoldOption
 from hooke.models.penalized.fit import ElasticNetFit
@@ -15,6 +16,7 @@ Penalty = float | Sequence[float] | None
 def _run(kind: type[ElasticNetRecipe], options: dict[str, Any]) -> ElasticNetFit:
     options = dict(options)
     data, progress = options.pop("data"), options.pop("progress")
+    beside(data, "folds=", options["folds"])
     weighting = Weighting(**{name: options.pop(name) for name in ("weights", "freq", "cluster")})
     fit: ElasticNetFit = kind(weighting=weighting, **options).run(data, progress)
     return fit

@@ -9,6 +9,7 @@ import numpy as np
 
 from hooke import text
 from hooke.data.inputs import Data
+from hooke.data.memory import beside
 from hooke.errors import DataError, FormulaError, HookeError, check_choice, listing
 from hooke.formula.model_data import ModelData
 from hooke.formula.narrowing import narrowed
@@ -70,7 +71,7 @@ def subsets(
         family=family,
         link=link,
         event=event,
-        folds=folds,
+        folds=beside(data, "folds=", folds),
         rule=rule,
         seed=seed,
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from hooke.data.columns import Block
-from hooke.data.memory import from_mapping
+from hooke.data.memory import beside, from_mapping
 from hooke.data.source import Source
 from hooke.errors import DataError
 
@@ -20,6 +20,8 @@ def with_labels(source: Source, labels: Mapping[str, Any]) -> tuple[Source, dict
         return (
             source.amended(lambda block: block, list(names.values())) if names else source
         ), names
+    for option, given in arrays.items():
+        beside(source, option, given)
     held = from_mapping(arrays).gather(list(arrays))
     if source.n_rows is None:
         source.in_memory(source.names[:1])

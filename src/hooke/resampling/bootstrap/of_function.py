@@ -97,6 +97,7 @@ def function_experiment(
         dropped = sum(int(np.sum(~mask)) for mask in (kept if apart else kept[:1]))
         held, used = list(map(_taken, held, map(np.flatnonzero, kept))), kept[0]
         source, lengths = as_source({"x": np.zeros(len(used))}), list(map(len, held))
+        source.index = getattr(data[0] if holds_samples(data) else data, "index", None)
     else:
         held = [_in_memory(data)]
         source = as_source(held[0])

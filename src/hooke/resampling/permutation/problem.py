@@ -146,21 +146,23 @@ def _inverted(
 ) -> Estimate:
     """The shifts that the test, on the same arrangements, does not reject."""
     at = shift.prepare(reference, own)
-    halvings = 55 if shift.cheap else 30 if reference.size < 100_000 and reference.exact else 12
+    bits = 50 if shift.cheap else 30 if reference.size < 100_000 and reference.exact else 11
     scale = shift.scale or abs(shift.value) or 1.0
+    rounding = EPSILON * max(abs(shift.value), 1e-20 * scale)
 
     def end(direction: int, share: float) -> float:
         def kept(distance: float) -> bool:
             observed, null = at(shift.value + direction * distance)
             return reference.tails(null, observed, tie)[direction < 0] > share * (1 + 1e-9)
 
-        if not share or kept(1e6 * scale):
-            return direction * math.inf
         inner, outer = 0.0, 3 * scale
-        while kept(outer):
-            inner, outer = outer, 2 * outer
-        for _ in range(halvings):
-            middle = (inner + outer) / 2
+        while share and outer < 1e6 * scale and kept(outer):
+            inner, outer = outer, 4 * outer
+        if not share or outer >= 1e6 * scale:
+            return direction * math.inf
+        # An outlier can make `scale` far too large, so the precision is relative to the end.
+        while outer - inner > max(outer / 2**bits, rounding):
+            middle = (inner + outer) / 2 if inner else outer / 8
             inner, outer = (middle, outer) if kept(middle) else (inner, middle)
         return shift.value + direction * outer
 

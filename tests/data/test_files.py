@@ -429,3 +429,8 @@ def test_files_read_together_share_a_decimal_mark(saved):
         hk.read(path.with_name("*.csv"))
     saved("x\ty\n1\t2\n2\t3\n", "a.csv")
     assert hk.read(path.with_name("*.csv"))["x"].to_list() == [1, 2, 1234, 2345]
+
+
+def test_codes_predict_from_a_file_in_which_they_look_like_numbers(saved):
+    fit = hk.lm("y ~ factor(g)", saved("g,y\n01,1\n01,3\n02,5\n02,7\nA,9\nA,13\n"))
+    assert fit.predict(saved("g\n02\n01\n", "new.csv")) == pytest.approx([6, 2])

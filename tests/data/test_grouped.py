@@ -50,7 +50,7 @@ def same(left, right):
 )
 def test_batched_least_squares_equals_the_loop(frame, monkeypatch, formula, options):
     batched = hk.lm(formula, frame, by="g", **options)
-    monkeypatch.setattr(grouped, "shared_design", lambda recipe, source: None)
+    monkeypatch.setattr(grouped, "shared_design", lambda *_: None)
     looped = hk.lm(formula, frame, by="g", **options)
     assert max(len(some.groups) for some in batched.solved) > 15
     same(batched.table(), looped.table())
@@ -62,7 +62,7 @@ def test_each_group_is_fitted_as_if_alone(frame):
     result = hk.lm("y ~ poly(x, 2) + h", frame, by="g")
     for key in (0, 4, 12):
         alone = hk.lm("y ~ poly(x, 2) + h", frame.filter(g=key))
-        same(result.table().filter(g=key).drop("g"), alone.table())
+        same(result.table().filter(g=key).drop("g", "term"), alone.table().drop("term"))
         same(result[key].rows(), alone.rows())
     assert "g" not in hk.lm("y ~ .", frame, by="g").table()["term"]
 
@@ -144,3 +144,29 @@ def test_a_streamed_groups_bad_weight_fails_only_that_group(tmp_path):
         result = hk.lm("y ~ 1", path, by="g", sigma="s")
     assert result.table()["estimate"].to_list() == pytest.approx([3])
     assert list(result.failures) == ["b"]
+
+
+def test_a_group_without_the_reference_level_says_so_in_its_terms():
+    y = np.array([5, 5.2, 9, 9.2, 1, 1.2, 5, 5.2, 9, 9.2])
+    result = hk.lm("y ~ g", {"h": list("uuuuvvvvvv"), "g": list("bbccaabbcc"), "y": y}, by="h")
+    estimates = dict(result.table().select("term", "estimate").rows())
+    assert estimates["g[c]"] == pytest.approx(8)
+    assert estimates["g[c] (reference g = b)"] == pytest.approx(4)
+    assert "compared with g = a" in str(result)
+
+
+def test_a_group_with_one_outcome_keeps_its_place():
+    data = {"y": ["No"] * 3 + ["Yes", "No", "Yes"], "g": list("aaabbb")}
+    result = hk.glm("y ~ 1", data, by="g")
+    assert result.table()["estimate"].to_list() == pytest.approx([-np.inf, np.log(2)])
+    assert "event is Yes" in str(result)
+    chances = hk.mle("bernoulli", "y", data=data, by="g").table()["estimate"]
+    assert chances.to_list() == pytest.approx([0, 2 / 3])
+
+
+def test_a_few_groups_are_checked():
+    x, noise = np.tile(np.arange(30.0), 2), np.random.default_rng(0).normal(size=60)
+    data = {"x": x, "g": np.repeat([1, 2], 30), "y": np.append(x[:30], (x[30:] - 10) ** 2) + noise}
+    finding = hk.lm("y ~ x", data, by="g").checks()[0]
+    assert (finding.name, "g = 2." in finding.message) == ("curvature", True)
+    assert finding.remedy == 'hk.lm("y ~ x", data, by="g")["2"]'

@@ -181,3 +181,23 @@ def test_estimated_weights_are_equal_where_the_noise_is():
     data = {"x": x, "y": x + noise}
     weighted, plain = hk.lm("y ~ x", data, weights="estimate"), hk.lm("y ~ x", data)
     assert [*weighted.coef, *weighted.se] == pytest.approx([*plain.coef, *plain.se], rel=1e-9)
+
+
+def test_remedies_keep_out_the_rows_that_were_left_out():
+    x = np.arange(40.0)
+    y = x + np.random.default_rng(0).normal(size=40) + 60 * (x == 10) + 8 * (x == 30)
+    remedy = hk.lm("y ~ data", hk.without({"data": x, "y": y}, [11])).checks()[0].remedy
+    assert remedy == 'hk.lm("y ~ data", hk.without(hk.without(data, [11]), [31]))'
+
+
+@pytest.mark.parametrize("formula", ["y ~ factor(cell)", "y ~ factor(pair) + factor(side)"])
+def test_a_replicated_design_is_not_overfitted(formula):
+    row = np.arange(30)
+    data = {"cell": row // 3, "pair": row // 2, "side": row % 2}
+    fit = hk.lm(formula, data | {"y": np.random.default_rng(0).normal(size=30)})
+    assert "too_many_parameters" not in [finding.name for finding in fit.checks()]
+
+
+def test_counts_given_as_weights_are_no_outliers():
+    data = {"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [500, 30, 400, 90]}
+    assert 'freq="n"' in hk.glm("y ~ x", data, weights="n").checks()[0].remedy

@@ -51,3 +51,26 @@ def test_prediction_intervals_follow_the_variance(noise):
         inside = (table["low"].to_numpy() <= new["y"]) & (new["y"] <= table["high"].to_numpy())
         covered.append(inside.reshape(3, 100).mean(axis=1))
     assert np.mean(covered, axis=0) == pytest.approx([0.95] * 3, abs=0.02)
+
+
+def null_rates(runs, formula, columns, **options):
+    """How often the errors are not classical, and how often F rejects, on pure noise."""
+    rng, n = np.random.default_rng(0), len(next(iter(columns.values())))
+    fits = (hk.lm(formula, columns | {"y": rng.normal(size=n)}, **options) for _ in range(runs))
+    return np.mean(
+        [(f.stats["se_method"] != "classical", f.stats["f_p_value"] < 0.05) for f in fits], 0
+    )
+
+
+@pytest.mark.parametrize("sizes", [[2] * 15, [3] * 50, [1] * 20 + [2] * 20 + [3000] * 3])
+def test_small_cells_do_not_feign_unequal_variance(sizes):
+    g = np.repeat(np.arange(len(sizes)), sizes)
+    assert null_rates(60, "y ~ factor(g)", {"g": g})[0] <= 0.05
+
+
+def test_a_robust_f_on_many_terms_keeps_its_level():
+    rng = np.random.default_rng(1)
+    many = {f"x{j}": rng.normal(size=60) for j in range(20)}
+    assert 0.02 <= null_rates(300, "y ~ .", many, se="robust")[1] <= 0.09
+    teams = {"g": rng.integers(0, 20, 600), "team": np.arange(600) % 30}
+    assert 0.02 <= null_rates(300, "y ~ factor(g)", teams, cluster="team")[1] <= 0.09

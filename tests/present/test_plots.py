@@ -85,3 +85,17 @@ hk.plot(hk.lm("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]}))._repr_png_()
 assert list(dict.items(matplotlib.rcParams)) == before and "matplotlib.pyplot" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_aliased_columns_and_offsets_get_no_panel():
+    x, z, w, y = np.random.default_rng(0).normal(size=(4, 80))
+    fit = hk.lm("y ~ x + w + twice + offset(z)", {"x": x, "w": w, "twice": 2 * x, "z": z, "y": y})
+    assert [ax.get_xlabel() for ax in hk.plot(fit, kind="effects").axes] == ["x", "w"]
+
+
+def test_doses_over_decades_get_a_log_axis():
+    dose = np.repeat([0, *10.0 ** np.arange(-9, -3)], 3)
+    y = 100 * dose / (dose + 2e-7) + np.random.default_rng(0).normal(size=21)
+    fit = hk.curve("y ~ dose_response(dose)", {"dose": dose, "y": y})
+    assert hk.plot(fit).axes[0].get_xscale() == "symlog"

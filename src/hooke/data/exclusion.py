@@ -15,6 +15,8 @@ def without(data: Data, rows: int | Iterable[int]) -> Source:
     listed = rows if isinstance(rows, Iterable) else [rows]
     most = source.n_rows or 2**62
     numbers = np.array([check_count("A row's number", row, most=most) - 1 for row in listed])
-    return source.amended(
+    view = source.amended(
         lambda block: block.recounted(np.where(np.isin(block.numbers, numbers), 0.0, 1.0))
     )
+    view.left_out = tuple(sorted({*source.left_out, *(numbers + 1).tolist()}))
+    return view

@@ -148,7 +148,11 @@ class Grouping:
         ):
             return self.view(group)
         block = self._batch(group, group + 1).block
-        return Subset(self.source, replace(block, span=range(len(block))))
+        own = Subset(self.source, replace(block, span=range(len(block))))
+        own.notes = (
+            f"This is one group of {self.by}. Row numbers and `data` mean its rows alone.",
+        )
+        return own
 
 
 def hiding(source: Source, name: str) -> Source:

@@ -36,6 +36,8 @@ def _summing_the_others(column: np.ndarray, rows: list[int]) -> list[int]:
         if math.isnan(total):
             total = float(np.nansum(column, dtype=np.float64))
     values = {row: float(column[row]) for row in rows}
+    if np.count_nonzero(column[:1_000]) < 4 and np.count_nonzero(column) < 4:
+        return []  # one value equals another too often, as in a rare 0/1 outcome
     # Totals are often of unrounded values.
     return [row for row, value in values.items() if abs(total - 2 * value) < 1e-3 * abs(value)]
 

@@ -51,6 +51,7 @@ class Source(ABC):
     index: Any = None  # pandas' labels for the rows
     n_rows: int | None = None  # None until counting them is free
     notes: tuple[str, ...] = ()  # what a reader left out, such as a title or a row of totals
+    left_out: tuple[int, ...] = ()  # the rows that hk.without took, from 1
     paths: tuple[str, ...] = ()  # the files behind it, which no output may replace
 
     @abstractmethod
@@ -139,6 +140,7 @@ class Amended(Source):
         self.base, self.change, self.needs = base, change, needs
         self.names, self.flavor, self.n_rows = base.names, base.flavor, base.n_rows
         self.notes, self.paths, self.index = base.notes, base.paths, base.index
+        self.left_out = base.left_out
 
     def _all(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*names, *self.needs)))

@@ -305,15 +305,21 @@ def _checksum(block: Block, xy: Matrix, weights: Array | None) -> Array:
 
 
 @lru_cache(maxsize=32)
-def _recoding(given: tuple[str, ...], known: tuple[str, ...]) -> Indices:
+def _recoding(given: tuple[str, ...], known: tuple[str, ...], numeric: bool) -> Indices:
+    """Levels that were read as numbers, as 01 is in a file with no letters, match by value."""
     position = {level: code for code, level in enumerate(known)}
+    spellings: dict[str, list[int]] = {}
+    for code, level in enumerate(known if numeric else ()):
+        with suppress(ValueError):
+            spellings.setdefault(f"{float(level):.15g}", []).append(code)
+    position = {text: codes[0] for text, codes in spellings.items() if len(codes) == 1} | position
     return np.array([*(position.get(level, -1) for level in given), -1], dtype=np.intp)
 
 
 def _recoded(labels: Labels, levels: tuple[str, ...]) -> Indices:
     if labels.levels == levels:
         return labels.codes.astype(np.intp, copy=False)
-    return _recoding(labels.levels, levels).take(labels.codes)
+    return _recoding(labels.levels, levels, labels.numeric).take(labels.codes)
 
 
 def factor_codes(values: Values, node: Node, levels: tuple[str, ...]) -> Indices:

@@ -1,9 +1,10 @@
 """What every fit can do, whether or not it has coefficients."""
 
 import os
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,6 +26,7 @@ from hooke.lazy import saved
 from hooke.numeric.arrays import Array
 
 Columns = dict[str, Any]  # arrays with a value for each row
+_DATA = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\bdata\b(?!=)""")  # outside quotes
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -118,7 +120,15 @@ class Fit(Result):
 
     @saved
     def _findings(self) -> Sequence[Finding]:
-        return self.find_faults()
+        """A remedy's `data` is the user's table, which still has any rows that were left out."""
+        found, left_out = self.find_faults(), self.data.source.left_out
+        if not left_out:
+            return found
+        less = f"hk.without(data, {list(left_out)})"
+        return [
+            replace(one, remedy=_DATA.sub(lambda word: word[1] or less, one.remedy))
+            for one in found
+        ]
 
     @saved
     def _remarks(self) -> Sequence[str]:
@@ -140,14 +150,7 @@ class Fit(Result):
         if tally.n_dropped:
             used += f"; {tally.n_dropped:,} dropped for missing values"
         lines = [f"{used}."]
-        factors = zip(design.terms.variables, design.levels, strict=True)
-        firsts = [f"{label(node)} = {levels[0]}" for node, levels in factors if levels]
-        if (
-            firsts
-            and hasattr(self, "coef")
-            and any(piece.reduced for piece in design.layout.pieces)
-        ):
-            lines.append(f"Levels are compared with {', '.join(firsts)}.")
+        lines += about_references(design) if hasattr(self, "coef") else []
         if design.precision_rule is not None:
             lines.append("Each row is weighted by its precision, as estimated from the residuals.")
         lines += [f"{name} is counted in days since 1970-01-01." for name in design.dates]
@@ -223,6 +226,14 @@ class Fit(Result):
 
         names = list(dict.fromkeys((*design.predictors, *also)))
         return source.map(names, aligned, design.block_rows())
+
+
+def about_references(design: Design) -> list[str]:
+    if not any(piece.reduced for piece in design.layout.pieces):
+        return []
+    factors = zip(design.terms.variables, design.levels, strict=True)
+    firsts = [f"{label(node)} = {levels[0]}" for node, levels in factors if levels]
+    return [f"Levels are compared with {', '.join(firsts)}."]
 
 
 def join_columns(blocks: Sequence[Columns]) -> Columns:

@@ -8,7 +8,6 @@ import numpy as np
 from hooke.errors import HookeError
 from hooke.formula.layout import Piece
 from hooke.inference.linear_predictor import LinearPredictorFit
-from hooke.inference.parametric import ParametricFit
 from hooke.numeric.arrays import Array
 from hooke.numeric.least_squares import Solution
 
@@ -96,18 +95,3 @@ def _marginal(fit: LinearPredictorFit, term: int) -> Array:
                 block[:, piece.at.ravel()] = reduce(np.kron, factors)
         blocks.append(block)
     return np.vstack(blocks)
-
-
-def wald_statistic(fit: ParametricFit, directions: Array, theta: Array) -> float:
-    """F for Q'θ = 0 on the fit's covariance; NaN if too few clusters make that singular."""
-    effects, df = directions.T @ theta, directions.shape[1]
-    covariance = fit.covariance
-    if not df or not np.isfinite(covariance.dispersion):
-        return np.nan
-    if covariance.meat_root is None:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return float(effects @ effects / df / covariance.dispersion)
-    root = np.asarray(np.linalg.qr(covariance.spread(directions.T).T, mode="r"))
-    if (pivots := np.abs(root.diagonal())).min() <= 1e-6 * pivots.max():
-        return np.nan
-    return float(np.sum(np.linalg.solve(root.T, effects) ** 2) / df)

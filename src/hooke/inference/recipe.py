@@ -4,7 +4,7 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -21,6 +21,8 @@ from hooke.text import visible
 
 if TYPE_CHECKING:
     from hooke.inference.fit import Fit
+
+Outcomes = tuple[str, ...] | None
 
 SE_METHODS = ("auto", "classical", "robust", "hc0", "hc1", "hc2", "hc3")
 _WITH_CLUSTERS = ("auto", "robust", "hc0", "hc1")
@@ -54,11 +56,16 @@ class Recipe(ABC):
         `like` is a fit with the same design, whose estimates may serve as a start.
         """
 
-    def fit(self, source: Source, like: "Fit | None" = None) -> Any:
-        """Fit afresh, learning the design; or with the frozen design of `like`."""
+    def fit(self, source: Source, like: "Fit | None" = None, outcomes: Outcomes = None) -> Any:
+        """Fit afresh, learning the design; or with the frozen design of `like`.
+
+        `outcomes` are a response's labels, if these rows may lack some.
+        """
         if like is not None:
             return self.fit_data(ModelData(like.design, source), like)
         data = ModelData.learn(self.terms(source), source, self.weighting)
+        if outcomes not in (None, data.design.response_levels):
+            data = ModelData(replace(data.design, response_levels=outcomes), source)
         if self.weighting.estimated:
             from hooke.inference.reweighting import fit_with_estimated_weights
 
@@ -66,10 +73,10 @@ class Recipe(ABC):
         with quiet_solves(len(data.design.names)):
             return self.fit_data(data, None)
 
-    def run(self, data: Data, progress: bool | None = None) -> Any:
+    def run(self, data: Data, progress: bool | None = None, outcomes: Outcomes = None) -> Any:
         """What the public function does."""
         with progress_option(progress):
-            fit = self.fit(as_source(data))
+            fit = self.fit(as_source(data), outcomes=outcomes)
             with quiet_solves(len(fit.design.names)):
                 fit.complete()
         return fit

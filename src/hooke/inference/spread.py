@@ -49,7 +49,7 @@ def examine_spread(model: Linearization) -> SpreadTest:
     unit, intercept = model.dispersion**0.5, model.data.design.terms.intercept
     # With hundreds of rows to a column, leverage hardly scales a residual and is not worth a
     # second matrix product. It is then worked out only where the residual is large.
-    plentiful = n > max(100 * basis.rank, 2e6 / basis.rank**2, 5_000)
+    plentiful = n > max(100 * basis.rank, 2e6 / basis.rank**2, 5_000) and not _has_rare_level(model)
 
     def work(rows: Rows) -> tuple[Array, Array | None, Array, Array]:
         local = model.linearize(rows)
@@ -58,22 +58,27 @@ def examine_spread(model: Linearization) -> SpreadTest:
             far = np.flatnonzero(sizes > _LARGE_RESIDUAL * unit)
             leverage = model.leverage(local.of_rows(far))
             outward = _moments([leverage], None if counts is None else counts[far])
+            levers = np.zeros(2)
         else:
             leverage = model.leverage(local)
             sizes, counts = _sizes(local, leverage, rows.counts)
             outward = _moments([sizes / unit, np.sqrt(leverage.clip(min=0.0))], counts)
+            levers = np.array([outward[2, 2], np.dot(counts, leverage * leverage)])
         parts = np.empty((2, rows.size))
         parts[0] = 1.0
         np.divide(sizes, unit, out=parts[1])
         counted = parts if counts is None else parts * counts
         rooted = counted if local.weights is None else counted * np.sqrt(local.weights)
-        sums = np.array([*counted.sum(axis=1), np.dot(counted[1], parts[1])])
+        sums = np.array([*counted.sum(axis=1), np.dot(counted[1], parts[1]), *levers])
         leads = intercept and plentiful and local.x is rows.x and local.weights is None
         ones = None if leads else local.x.t_times(rooted[0])
         return sums, ones, local.x.t_times(rooted[1]), outward
 
     sums, ones, products, outward = model.data.reduce(work, width=basis.width)
-    used, size_sum, size_squares = sums
+    used, size_sum, size_squares, leverage_sum, leverage_squares = sums
+    # Residuals in a cell of m rows depend on each other, which swells the variance of their mean
+    # size by up to m / (m - 1), or 1 / (1 - leverage). In a cell of two they are of one size.
+    swell = 1 / (1 - leverage_squares / leverage_sum) if leverage_sum else 1.0
     total = size_squares - size_sum**2 / max(used, 1.0)
     if used < basis.rank + 3 or total <= 1e-12 * used:
         return SpreadTest(1.0, 1.0)
@@ -84,16 +89,26 @@ def examine_spread(model: Linearization) -> SpreadTest:
     outside = used - constant @ constant
     if outside > 1e-8 * used:  # the constant is not among the columns
         explained, df = explained + (constant @ sizes) ** 2 / outside, df + 1
-    p_outward, outward_share = _outward(outward, basis.rank / n)
-    share = max(explained / total - df / used, outward_share)
-    return SpreadTest(_f_p(explained, df, total, used), p_outward, float(share))
+    p_outward, outward_share = _outward(outward, basis.rank / n, swell)
+    share = max(explained / total - swell * df / used, outward_share)
+    return SpreadTest(_f_p(explained, df, total, used, swell), p_outward, float(share))
+
+
+def _has_rare_level(model: Linearization) -> bool:
+    """Whether some level's coefficient is no surer than a mean of 20 rows."""
+    design, tally = model.data.design, model.data.tally
+    levels = [strip.at for strip in design.layout.strips if strip.factors and not strip.numeric]
+    if not levels or len(model.basis.root) != len(design.names):
+        return False
+    variances = np.sum(model.basis.root[np.concatenate(levels)] ** 2, axis=1)
+    return bool(variances.max() * math.exp(tally.log_precision / tally.n) > 1 / 20)
 
 
 def _moments(columns: list[Array], counts: Array | None) -> Array:
     return Matrix.of(np.array([np.ones(len(columns[0])), *columns])).gram(counts)
 
 
-def _outward(moments: Array, mean_leverage: float) -> tuple[float, float]:
+def _outward(moments: Array, mean_leverage: float, swell: float) -> tuple[float, float]:
     n = moments[0, 0]
     centred = moments - np.outer(moments[0], moments[0]) / max(n, 1.0)
     along = centred[-1, -1]
@@ -101,16 +116,17 @@ def _outward(moments: Array, mean_leverage: float) -> tuple[float, float]:
         return 1.0, 0.0
     if len(moments) == 2:  # is the leverage of the rows with large residuals above the mean?
         excess = n * max(moments[0, 1] / n - mean_leverage, 0.0) ** 2
-        return _f_p(excess, 1, excess + along, n + 1), 0.0
+        return _f_p(excess, 1, excess + along, n + 1, 1.0), 0.0
     explained = max(centred[1, 2], 0.0) ** 2 / along
-    return _f_p(explained, 1, centred[1, 1], n), explained / centred[1, 1]
+    return _f_p(explained, 1, centred[1, 1], n, swell), explained / centred[1, 1]
 
 
-def _f_p(explained: float, df: int, total: float, n: float) -> float:
-    if df == 0:
+def _f_p(explained: float, df: int, total: float, n: float, swell: float) -> float:
+    rest = n - swell * df - 1
+    if df == 0 or rest < 2:
         return 1.0
-    rest = n - df - 1
-    return float(f_test_p(explained / df / max((total - explained) / rest, 1e-300), df, rest))
+    noise = max((total - explained) / rest, 1e-9 * total / n)
+    return float(f_test_p(explained / (swell * df) / noise, df, rest))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hooke.data.grouping import Batch
-from hooke.data.source import Source
 from hooke.errors import HookeError
 from hooke.formula.design import BLOCK_CELLS, Design
-from hooke.formula.learn import learn_design
 from hooke.inference.estimate import f_test_p, wald_columns
 from hooke.inference.recipe import Recipe
 from hooke.inference.spread import SpreadTest
@@ -31,19 +29,16 @@ class Solved(NamedTuple):
     stats: dict[str, Any]  # a value for each group
     owners: Indices  # the group of each row of the table
     table: dict[str, Any]
+    event: str | None = None  # of a binary response
 
 
-def shared_design(recipe: Recipe, source: Source) -> Design | None:
-    """The design of every group that has all the levels, if the recipe is one that this can do."""
+def shared_design(recipe: Recipe, design: Design) -> Design | None:
+    """The whole table's design, for groups that have all its levels; None if this cannot fit it."""
     weighting = recipe.weighting
     automatic = recipe.se == "auto" and weighting.freq is None
     plain = recipe.function == "lm" and not (weighting.cluster or weighting.estimated)
     white = recipe.se in _WHITE_POWERS and weighting.freq is None and weighting.sigma is None
     if not (plain and (automatic or white or recipe.se == "classical")):
-        return None
-    try:
-        design, _ = learn_design(recipe.terms(source), source, weighting)
-    except HookeError:
         return None
     numeric = design.response_levels is None and str(design.terms.response)[:6] != "cbind("
     if design.constants or not numeric or not 0 < len(design.names) <= _WIDEST:

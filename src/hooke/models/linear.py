@@ -15,9 +15,9 @@ from hooke.errors import DataError, FormulaError
 from hooke.formula.design import Design, Rows, is_pair
 from hooke.formula.model_data import ModelData
 from hooke.formula.screening import Weighting
-from hooke.inference.estimate import f_test_p
 from hooke.inference.fit import Fit
-from hooke.inference.hypotheses import beyond, term_hypotheses, triangle, wald_statistic
+from hooke.inference.hypotheses import beyond, term_hypotheses, triangle
+from hooke.inference.joint import ALLOWING, about_joint_tests, joint_tests
 from hooke.inference.linear_predictor import LinearPredictorFit, least_squares, null_scale
 from hooke.inference.nesting import embedding
 from hooke.inference.recipe import Recipe
@@ -142,7 +142,8 @@ class LinearFit(LinearPredictorFit):
         ]
         if stats["f_statistic"] != "NA":
             df = self.joint_df
-            rest = "" if math.isinf(df) else f" and {text.count(df)}"
+            allowing = self.covariance.method in ALLOWING and self.stats["f_df"] > 1
+            rest = "" if math.isinf(df) or allowing else f" and {text.count(df)}"
             lines.append(
                 f"All terms together: F = {stats['f_statistic']} on {stats['f_df']}{rest} degrees "
                 f"of freedom, {text.p_clause(self.stats['f_p_value'])}."
@@ -160,20 +161,20 @@ class LinearFit(LinearPredictorFit):
         df = np.array([directions.shape[1] for directions in hypotheses], dtype=np.int64)
         pairs = list(zip(hypotheses, thetas, strict=True))
         squares = np.array([np.sum((theta @ directions) ** 2) for directions, theta in pairs])
-        statistic = np.array([wald_statistic(self, *pair) for pair in pairs])
         rest = self.joint_df if df_residual is None else df_residual
+        statistic, p = joint_tests(self, hypotheses, thetas, rest)
         return {
             "df": df,
             "sum_sq": squares,
             "mean_sq": squares / np.where(df > 0, df, np.nan),
             "statistic": statistic,
-            "p_value": f_test_p(statistic, df, rest),
+            "p_value": p,
         }
 
     def _about_tests(self) -> list[str]:
         if self.covariance.meat_root is None:
             return ["The statistic is F."]
-        return [f"The statistic is Wald's F, on the fit's {self.covariance.method} covariance."]
+        return [about_joint_tests(self)]
 
     def test_terms(self, kind: int) -> tuple[Table, list[str]]:
         layout, df = self.design.layout, self.df_residual

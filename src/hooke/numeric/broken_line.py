@@ -50,12 +50,19 @@ class Splits:
 
         Of the first three, only equal bounds are honoured.
         """
-        if len(self.rss) <= _TRIED_FIRST:
-            return self._best(low, high)
-        # No broken line beats its split's separate lines, which rules out most splits.
-        likeliest = np.argpartition(self.rss, _TRIED_FIRST)[:_TRIED_FIRST]
-        least, _ = self._only(likeliest)._best(low, high)
-        return self._only(np.flatnonzero(self.rss <= least))._best(low, high)
+        tried = self
+        if len(self.rss) > _TRIED_FIRST:
+            # No broken line beats its split's separate lines, which rules out most splits.
+            likeliest = np.argpartition(self.rss, _TRIED_FIRST)[:_TRIED_FIRST]
+            least, _ = self._only(likeliest)._best(low, high)
+            tried = self._only(np.flatnonzero(self.rss <= least))
+        least, best = tried._best(low, high)
+        if best is not None:  # a point right at the break joins the left, whatever the rounding
+            points = self.gaps[0] + self.origin[0]
+            margins = 4 * EPSILON * (abs(self.origin[0]) + np.abs(self.gaps[1]))
+            on = (np.abs(points - best[3]) <= 4 * margins) & (points + margins <= high[3])
+            best[3] = max([best[3], *(points + margins)[on]])
+        return least, best
 
     def _only(self, splits: Indices) -> "Splits":
         parts = self.gaps, self.centres, self.lines, self.errors, self.rss

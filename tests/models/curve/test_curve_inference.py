@@ -182,3 +182,14 @@ def test_a_long_broken_line_has_the_intervals_of_its_counted_rows():
     repeated = {name: np.repeat(DATA[name], counts) for name in ("x", "bent")}
     long = hk.curve("bent ~ broken_line(x)", repeated, se="classical")
     assert_allclose(ends(long), ends(counted), rtol=1e-7)
+
+
+def test_a_break_on_a_point_has_the_same_errors_in_any_units():
+    x = np.arange(1, 16.0)
+    for seed in range(40):
+        y = np.minimum(x, 8) + np.random.default_rng(seed).normal(size=15) * 0.3
+        errors = [
+            hk.curve("y ~ broken_line(x)", {"x": x * unit + origin, "y": y}).se[1] * unit
+            for unit, origin in ((1, 0), (9.81, 0), (0.003, 7))
+        ]
+        assert errors == pytest.approx(errors[:1] * 3, rel=1e-6)

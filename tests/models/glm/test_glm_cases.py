@@ -196,3 +196,15 @@ def test_many_columns_reach_the_root_of_the_score(family):
     weights = mean * (1 - mean) if family == "binomial" else mean
     assert_allclose(x.T @ (y - mean), 0, atol=1e-8)
     assert_allclose(fit.cov, np.linalg.inv(x.T * weights @ x), rtol=1e-8, atol=1e-12)
+
+
+@pytest.mark.parametrize("top", [1e2, 1e5, 1e9])
+def test_the_marginal_effect_of_a_log_with_zeros(top):
+    rng = np.random.default_rng(0)
+    x = np.round(rng.uniform(0, top, 500)) * (rng.random(500) < 0.7)
+    y = rng.random(500) < 1 / (1 + np.exp(2 - 3 * np.log1p(x) / np.log(top)))
+    fit = hk.glm("y ~ log1p(x)", {"x": x, "y": y})
+    exact = np.mean(fit.coef[1] * fit.predict() * (1 - fit.predict()) / (1 + x))
+    assert fit.marginal_effects().table()["estimate"][0] == pytest.approx(exact, rel=1e-5)
+    with pytest.raises(hk.HookeError, match="no slope"):
+        hk.glm("y ~ sqrt(x)", {"x": x, "y": y}).marginal_effects()

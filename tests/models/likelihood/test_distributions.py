@@ -238,3 +238,10 @@ def test_robust_errors_are_the_sandwich():
 def test_bad_input_names_its_cause(model, x, options, words):
     with pytest.raises(hk.HookeError, match=words):
         hk.mle(model, x, **options)
+
+
+@pytest.mark.parametrize(("name", "fixed"), [("cauchy", {}), ("t", {"df": 1})])
+def test_the_highest_of_a_locations_peaks(name, fixed):
+    x, grid = np.array([0, 0.1, 0.2, 50, 70, 90, 110]), np.linspace(-5, 115, 120_001)
+    best = grid[np.log1p((x[:, None] - grid) ** 2).sum(axis=0).argmin()]
+    assert hk.mle(name, x, fixed={"scale": 1} | fixed).coef[0] == pytest.approx(best, abs=1e-3)

@@ -45,7 +45,7 @@ def row_examiner(
     # One row in any number may stand out; of rows with real leverage there are only a few.
     outlying, unlikely = (critical_value(1 - p, df) for p in (0.007 / fit.tally.n_rows, 0.003))
     rank = fit.basis.rank
-    crowded = rank >= max(4, 0.15 * fit.tally.n)
+    crowded = _is_crowded(fit)
 
     def work(rows: Rows) -> Suspects:
         columns = fit.row_columns(rows)
@@ -69,6 +69,14 @@ def row_examiner(
     return work
 
 
+def _is_crowded(fit: RegressionFit) -> bool:
+    """A designed experiment has a mean for each few rows, and is not overfitted for that."""
+    n, rank, layout = fit.tally.n, fit.basis.rank, fit.design.layout
+    cells = sum(len(s.at) for s in layout.strips if not s.numeric) if fit.is_linear else 0
+    cells = min(cells, rank)
+    return rank >= 4 and (rank - cells >= max(4, 0.15 * (n - cells)) or fit.df_residual < n / 3)
+
+
 def row_findings(fit: RegressionFit, suspects: Suspects) -> list[Finding]:
     return _outliers(fit, suspects) + _overfit(fit, *suspects.squares)
 
@@ -76,6 +84,14 @@ def row_findings(fit: RegressionFit, suspects: Suspects) -> list[Finding]:
 def _outliers(fit: RegressionFit, suspects: Suspects) -> list[Finding]:
     if not suspects.count:
         return []
+    if 2 * suspects.count > fit.tally.n_rows:  # it is not these rows that are wrong
+        column = fit.design.weighting.weights
+        if column is None or fit.design.weighting.freq or fit.is_least_squares:
+            return []
+        message = (
+            f"Most rows lie far from the fit. If {column} counts repeated rows, give it as freq=."
+        )
+        return [Finding("influential_rows", message, fit.recipe.call(weights=None, freq=column))]
     numbers = [int(row) for row in suspects.worst[:, 0]]
     _, size, cooks = suspects.worst[0]
     distance = f"{text.number(abs(size), 2)} standard deviations" if np.isfinite(size) else "far"

@@ -36,6 +36,8 @@ def variance_finding(fit: RegressionFit, shape: Shape) -> list[Finding]:
     if weighted or not (fit.is_least_squares and has_room_for_weights(model)):
         message += " Robust errors allow for that."
         remedy = fit.recipe.call(formula, se=None if weighting.cluster else "robust")
+        if remedy == fit.recipe.call():  # it has them already
+            remedy = f"hk.bootstrap({remedy})"
     else:
         message += " Weighting each row by its estimated precision sharpens the estimates."
         remedy = fit.recipe.call(formula, weights="estimate")

@@ -12,7 +12,8 @@ from hooke.errors import FitError
 from hooke.formula.design import Rows
 from hooke.formula.model_data import ModelData
 from hooke.inference.estimate import f_test_p
-from hooke.inference.hypotheses import beyond, wald_statistic
+from hooke.inference.hypotheses import beyond
+from hooke.inference.joint import about_joint_tests, joint_tests
 from hooke.inference.nesting import not_nested
 from hooke.models.curve.optimum import Finder
 from hooke.models.curve.problem import Problem
@@ -31,12 +32,13 @@ def test_nested(chain: Sequence["CurveFit"], source: Source) -> tuple[Table, lis
     with np.errstate(all="ignore"):
         statistic, mean = squares / df / last.dispersion, squares / df
     notes = ["The statistic is F, from the fall in the sum of squares."]
+    p = f_test_p(statistic, df, last.covariance.df.min())
     if last.covariance.meat_root is not None:
         places = [_tangent(fit, last, source) for fit in chain]
-        statistic = np.array(
-            [wald_statistic(last, beyond(a[0], b[0]), a[1]) for a, b in pairwise(places)]
-        )
-        notes = [f"The statistic is Wald's F, on the fit's {last.covariance.method} covariance."]
+        hypotheses = [beyond(a[0], b[0]) for a, b in pairwise(places)]
+        thetas = [theta for _, theta in places[:-1]]
+        statistic, p = joint_tests(last, hypotheses, thetas, last.covariance.df.min())
+        notes = [about_joint_tests(last)]
     notes += [
         f"{formula} gives the smaller curve only on a bound, or where a parameter has no effect. "
         "F then does not follow its usual distribution, so p is only a rough guide."
@@ -49,7 +51,7 @@ def test_nested(chain: Sequence["CurveFit"], source: Source) -> tuple[Table, lis
         "sum_sq": squares,
         "mean_sq": mean,
         "statistic": statistic,
-        "p_value": f_test_p(statistic, df, last.covariance.df.min()),
+        "p_value": p,
     }, notes
 
 

@@ -19,8 +19,8 @@ from hooke.inference.hypotheses import (
     span,
     term_hypotheses,
     triangle,
-    wald_statistic,
 )
+from hooke.inference.joint import about_joint_tests, joint_tests
 from hooke.inference.linear_predictor import least_squares
 from hooke.inference.nesting import embedding
 from hooke.inference.regression import information_criteria
@@ -129,13 +129,15 @@ def _tests(
     drop = np.maximum(drops, 0.0)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = drop / np.where(df > 0, df, np.nan) / covariance.dispersion
-    if covariance.meat_root is not None and fit.separation is not None:
-        ratio = np.full(len(df), np.nan)
-    elif covariance.meat_root is not None:
-        pairs = zip(hypotheses, betas or [fit.beta] * len(df), strict=True)
-        ratio = np.array([wald_statistic(fit, q, triangle(fit) @ beta) for q, beta in pairs])
+    rest = covariance.df.min() if df_residual is None else df_residual
+    if covariance.meat_root is None:
+        p = f_test_p(ratio, df, rest)
+    elif fit.separation is not None:
+        ratio = p = np.full(len(df), np.nan)
+    else:
+        thetas = [triangle(fit) @ beta for beta in betas or [fit.beta] * len(df)]
+        ratio, p = joint_tests(fit, hypotheses, thetas, rest)
     statistic = ratio * df if statistic_name(fit) == "chi-square" else ratio
-    p = f_test_p(ratio, df, covariance.df.min() if df_residual is None else df_residual)
     return {"df": df, "deviance": drop, "statistic": statistic, "p_value": p}
 
 
@@ -146,7 +148,7 @@ def statistic_name(fit: "GeneralizedFit") -> str:
 
 def _about_tests(fit: "GeneralizedFit") -> list[str]:
     if fit.covariance.meat_root is not None:
-        notes = [f"The statistic is Wald's F, on the fit's {fit.covariance.method} covariance."]
+        notes = [about_joint_tests(fit)]
         return notes + ["Under separation it does not exist."] * (fit.separation is not None)
     if statistic_name(fit) == "F":
         return [

@@ -1,7 +1,7 @@
 """A fit on the response's own scale: ratios, marginal effects, a confusion table, new responses."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -81,6 +81,9 @@ def ratios(
 # Average marginal effects
 
 
+_MOST_SHORTENINGS = 12
+
+
 class _Predictor(NamedTuple):
     column: str
     levels: tuple[str, ...] | None  # None for a slope
@@ -148,9 +151,7 @@ def _average_effects(fit: "GeneralizedFit", predictor: _Predictor, rows: Rows) -
     values = np.asarray(column, dtype=np.float64)
     step: Any = predictor.spread
     if not predictor.linear:
-        step = 1e-5 * np.where(
-            np.abs(values) > 1e-12 * step, np.minimum(np.abs(values), step), step
-        )
+        step = _short_steps(lambda at: fit.linear_predictor(changed(at)), values, predictor)
     above, below = changed(values + step), changed(values - step)
     run = (values + step) - (values - step)
     rise = (fit.linear_predictor(above) - fit.linear_predictor(below)) / run
@@ -161,6 +162,28 @@ def _average_effects(fit: "GeneralizedFit", predictor: _Predictor, rows: Rows) -
     if fit.inestimable(above).any() or (fit.separation and _moves_beyond(fit, above, below)):
         sums[0] = np.nan
     return sums[None]
+
+
+def _short_steps(eta_at: Callable[[Array], Array], values: Array, predictor: _Predictor) -> Array:
+    """Each row's step, over which η is straight. log1p(x) bends within 1, whatever x's range."""
+    sizes, spread, here = np.abs(values), predictor.spread, eta_at(values)
+    step = 1e-5 * np.where(sizes > 1e-12 * spread, np.minimum(sizes, spread), spread)
+    for _ in range(_MOST_SHORTENINGS):
+        try:
+            above, below = eta_at(values + step), eta_at(values - step)
+        except DataError:  # beyond a function's domain, for which zeros are the first suspects
+            guessed = step > 1e-5 * sizes
+            step = np.where(guessed, step / 30, step) if guessed.any() else step / 30
+            continue
+        bend = np.abs(above + below - 2 * here)
+        bent = bend > 1e-3 * np.abs(above - below) + 1e-9 * (1 + np.abs(here))
+        if not bent.any():
+            return np.asarray(step)
+        step = np.where(bent, step / 30, step)
+    raise HookeError(
+        f"The mean has no slope by {predictor.column} in some rows, where a term jumps or its "
+        "function ends. Compare .predict() at two values of it."
+    )
 
 
 def _moves_beyond(fit: "GeneralizedFit", above: Rows, below: Rows) -> bool:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from hooke.models.likelihood.recipe import LikelihoodRecipe
 
 _MOST_GUESSES = 600
+_FEW_ROWS = 300
 _MANY_ROWS = 20_000  # past this, a fit to a sample is worth having as the start
 
 
@@ -69,11 +70,30 @@ class Problem:
             optimum = maximize(self.surface, start, self.free)
             if optimum.value == -math.inf:
                 raise self._no_start()
+            for other in self._other_peaks(optimum):
+                rival = maximize(self.surface, other, self.free)
+                optimum = rival if rival.value > optimum.value + 1e-7 else optimum
             return optimum, covariance_root(self.surface, optimum)
         except FitError as error:
             if self.seen is not None or (optimum is not None and optimum.value < 1e9):
                 raise
             raise FitError(f"{error} Does the function give the negative log-likelihood?") from None
+
+    def _other_peaks(self, found: Optimum) -> Array:
+        """Under heavy tails, each clump of a small sample is a peak in the location."""
+        seen, parameters = self.seen, self.likelihood.parameters
+        at = next((j for j, p in enumerate(parameters) if p.name in ("loc", "location")), None)
+        if seen is None or at is None or not self.free[at] or seen.moments.n > _FEW_ROWS:
+            return np.empty((0, len(parameters)))
+        places = np.unique(np.append(seen.sample.x, found.theta[at]))
+        thetas = np.tile(found.theta, (len(places), 1))
+        thetas[:, at] = places
+        thetas = thetas[parameters[at].allows(places)]
+        heights = self.surface.values(thetas)
+        padded = np.concatenate([[-math.inf], heights, [-math.inf]])
+        peaks = (heights >= padded[:-2]) & (heights >= padded[2:]) & (heights > found.value - 2)
+        peaks &= (thetas[:, at] != found.theta[at]) & np.isfinite(heights)
+        return np.asarray(thetas[peaks][np.argsort(-heights[peaks])[:3]])
 
     def _closed_form(self) -> tuple[Optimum, Array] | None:
         seen, parameters = self.seen, self.likelihood.parameters

@@ -14,6 +14,7 @@ from hooke.errors import HookeError, suggestion
 from hooke.formula.design import Design, Rows
 from hooke.formula.factors import factor_call
 from hooke.formula.layout import label
+from hooke.formula.tree import names_in
 from hooke.inference.checks.predictors import sample_rows
 from hooke.inference.fit import Columns, Fit, join_columns
 from hooke.numeric.arrays import Array
@@ -113,6 +114,8 @@ class Scene:
             return table["prediction"], table["low"], table["high"]
         if kind == "prediction" and (fit.usual_interval() != kind or fit.noise_columns()):
             return None
+        if fit.is_linear and fit.inestimable(rows).any():  # an aliased column was held still
+            return None
         found: tuple[Array, Array, Array] = fit.bounds(
             rows, fit.gradient(rows), kind, fit.recipe.level
         )
@@ -144,7 +147,7 @@ class Scene:
             locator = AutoDateLocator(maxticks=6, minticks=3)  # type: ignore[no-untyped-call]
             ax.xaxis.set_major_locator(locator)
             ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-        else:
+        elif ax.get_xscale() == "linear":
             ax.locator_params(axis="x", nbins=5)
         annotate(ax, axis.name, response_label(self.fit), title)
 
@@ -204,6 +207,14 @@ def draw_data(ax: Axes, fit: Fit, axis: Axis, points: Columns, colour: str | Non
         cloud(ax, _jittered(axis, x), y, **style)
 
 
+def _least_of_decades(x: Array) -> float:
+    """The least value above zero, if most would be crowded beside it, as doses are; else 0."""
+    positive = x[x > 0]
+    if x.min() < 0 or not 0 < len(positive) <= MOST_POINTS:
+        return 0.0
+    return float(positive.min()) if np.median(positive) < positive.max() / 30 else 0.0
+
+
 def fitted_curve(fit: Fit, canvas: Canvas) -> None:
     """One predictor, or one and a factor; with more, each one's effect."""
     scene = Scene(fit)
@@ -217,6 +228,11 @@ def fitted_curve(fit: Fit, canvas: Canvas) -> None:
     ax, axis, points = canvas.axes(), axes[0], scene.points(axes)
     if not grouped:
         grid = scene.grid(axis, points["x0"])
+        if fit.recipe.function == "curve" and (least := _least_of_decades(points["x0"])):
+            grid = np.geomspace(least, grid[-1], _GRID)
+            if points["x0"].min() == 0:
+                grid = np.append(np.linspace(0, least, 20, endpoint=False), grid)
+            ax.set_xscale("symlog", linthresh=least)
         draw_data(ax, fit, axis, points)
         _draw_fit(ax, scene, axis, grid, scene.rows(axis, grid), keyed=True)
     else:
@@ -233,6 +249,15 @@ def fitted_curve(fit: Fit, canvas: Canvas) -> None:
     scene.finish(ax, axis, fit.formula)
 
 
+def _with_an_estimate(fit: Any) -> tuple[str, ...]:
+    """The predictors, less those that are only an offset or only in aliased terms."""
+    design: Design = fit.design
+    if not getattr(fit, "is_linear", False):
+        return design.predictors
+    terms = (design.terms.terms[t] for t in set(design.layout.term_of[fit.basis.kept]) if t >= 0)
+    return names_in(*(design.terms.variables[variable] for term in terms for variable in term))
+
+
 def effects(fit: Fit, canvas: Canvas, scene: Scene | None = None) -> None:
     """The dots are partial residuals: the curve at a row's value, plus its residual."""
     scene = scene or Scene(fit)
@@ -243,6 +268,9 @@ def effects(fit: Fit, canvas: Canvas, scene: Scene | None = None) -> None:
         if asked not in scene.axes:
             raise HookeError(f"The fit has no predictor {asked!r}. {suggestion(asked, scene.axes)}")
         axes = [scene.axes[asked]]
+    else:
+        estimated = _with_an_estimate(fit)
+        axes = [axis for axis in axes if axis.name in estimated] or axes
     most = _MOST_PANELS if canvas.given is None else 1
     if len(axes) > most:
         axes = sorted(axes[:200], key=scene.reach, reverse=True)[:most]

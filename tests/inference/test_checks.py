@@ -201,3 +201,19 @@ def test_a_replicated_design_is_not_overfitted(formula):
 def test_counts_given_as_weights_are_no_outliers():
     data = {"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [500, 30, 400, 90]}
     assert 'freq="n"' in hk.glm("y ~ x", data, weights="n").checks()[0].remedy
+
+
+def test_a_typo_among_replicates_is_named_and_not_taken_for_unequal_variance():
+    rng, dose = np.random.default_rng(0), np.repeat(np.arange(6), 4)
+    y = 10 + dose + rng.normal(size=24) * 0.3
+    y[21] *= 10
+    found = by_name(hk.lm("y ~ factor(dose)", {"dose": dose, "y": y}))
+    assert "Row 22 " in found["influential_rows"].message
+    assert "unequal_variance" not in found
+
+
+def test_a_replicated_factorial_has_not_too_many_parameters():
+    a, b, c = (np.tile(np.repeat([-1.0, 1.0], 2**k), 2 ** (3 - k)) for k in range(3))
+    y = a + np.random.default_rng(0).normal(size=16)
+    fit = hk.lm("y ~ a * b * c", {"a": a, "b": b, "c": c, "y": y})
+    assert "too_many_parameters" not in by_name(fit)

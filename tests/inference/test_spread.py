@@ -74,3 +74,22 @@ def test_a_robust_f_on_many_terms_keeps_its_level():
     assert 0.02 <= null_rates(300, "y ~ .", many, se="robust")[1] <= 0.09
     teams = {"g": rng.integers(0, 20, 600), "team": np.arange(600) % 30}
     assert 0.02 <= null_rates(300, "y ~ factor(g)", teams, cluster="team")[1] <= 0.09
+
+
+def test_a_tiny_noisy_cell_does_not_hide_a_clear_difference():
+    rng, g = np.random.default_rng(2), np.repeat(np.arange(4), [50, 50, 50, 2])
+    means, spreads = np.array([0, 0, 1.5, 0])[g], np.array([1, 1, 1, 10])[g]
+    fits = (
+        hk.lm("y ~ factor(g)", {"g": g, "y": rng.normal(means, spreads)}, se="robust")
+        for _ in range(60)
+    )
+    assert np.mean([fit.stats["f_p_value"] < 0.05 for fit in fits]) >= 0.9
+
+
+def test_pairs_do_not_drown_a_trend_in_the_noise():
+    rng, pair = np.random.default_rng(3), np.arange(200) // 2
+    fits = [
+        hk.lm("y ~ x + factor(pair)", draw(rng, 200, np.abs) | {"pair": pair}) for _ in range(30)
+    ]
+    assert np.mean([fit.stats["se_method"] == "robust" for fit in fits]) >= 0.9
+    assert np.mean([any(f.name == "curvature" for f in fit.checks()) for fit in fits]) <= 0.1

@@ -49,9 +49,16 @@ def test_robust_errors(case):
     robust = fitted(case, se="robust")
     same(robust.se, case["hc"]["hc2"])
     assert_allclose(robust.table()["p_value"], case["robust_p"], rtol=1e-8)
-    same(fitted(case, cluster="id").se, case["cluster"])
+
+
+@each(R["sandwiches"])
+def test_cluster_errors(case):
+    same(fitted(case, cluster="id", se="hc1").se, case["cluster"])
+    corrected = fitted(case, cluster="id", se="robust")
+    same(corrected.se, case["cr2"])
+    assert_allclose(corrected.table()["p_value"], case["cr2_p"], rtol=1e-8)
     # R gives next to no error to a term that rests on one cluster.
-    fit, theirs = fitted(case, cluster="m"), np.array(case["by_label"])
+    fit, theirs = fitted(case, cluster="m", se="hc1"), np.array(case["by_label"])
     alike = np.array(["m" not in case["formula"] or term[0] in "xg" for term in fit.terms])
     assert_allclose(fit.se[alike], theirs[alike], rtol=1e-8)
     assert np.all(fit.se[~alike] > theirs[~alike])

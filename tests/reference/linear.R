@@ -50,8 +50,9 @@ errors <- function(formula, weighted) {
   root <- if (weighted) sqrt(d$w) else 1
   plain <- lm(I(root * d$y) ~ 0 + I(root * model.matrix(fit)))
   robust <- clubSandwich::coef_test(plain, vcov = "CR2", cluster = seq_len(n))
+  cr2 <- clubSandwich::coef_test(plain, vcov = "CR2", cluster = d$id)
   list(
-    formula = formula, weighted = weighted,
+    formula = formula, weighted = weighted, cr2 = cr2$SE, cr2_p = cr2$p_Satt,
     hc = lapply(c(hc0 = "HC0", hc1 = "HC1", hc2 = "HC2", hc3 = "HC3"), \(t) se(vcovHC(fit, t))),
     robust_p = robust$p_Satt, cluster = se(vcovCL(fit, d$id)), by_label = se(vcovCL(fit, d$m)),
     leverage = unname(hatvalues(fit)), cooks_distance = unname(cooks.distance(fit)),

@@ -12,10 +12,11 @@ from hooke import text
 from hooke.data.inputs import Table, as_frame
 from hooke.errors import HookeError, check_choice, check_fraction, suggestion
 from hooke.formula.design import Rows
+from hooke.inference.clusters import ClusterErrors
 from hooke.inference.derive import Derived
 from hooke.inference.estimate import TABLE_COLUMNS, Estimate, estimates_grid, wald_columns
 from hooke.inference.fit import Fit
-from hooke.inference.sandwich import Covariance, Linearization, Local, clustered, heteroscedastic
+from hooke.inference.sandwich import Covariance, Linearization, Local, heteroscedastic
 from hooke.lazy import lazy, saved
 from hooke.numeric.arrays import Array, read_only
 from hooke.numeric.least_squares import Basis
@@ -80,11 +81,15 @@ class ParametricFit(Fit):
         """What se="auto" gives."""
         return self.classical
 
+    @lazy
+    def cluster_errors(self) -> ClusterErrors:
+        method = self.recipe.se
+        least_squares = method == "hc1" or (method != "hc0" and not self.dispersion_is_known)
+        return ClusterErrors.of(self.linearization(), method, least_squares, self.slopes)
+
     def sandwich(self, method: str) -> Covariance:
-        cluster = self.design.weighting.cluster
-        if cluster is not None:
-            least_squares = method == "hc1" or (method != "hc0" and not self.dispersion_is_known)
-            return clustered(self.linearization(), cluster, for_residual_df=least_squares)
+        if self.design.weighting.cluster is not None:
+            return self.cluster_errors.covariance
         found = heteroscedastic(self.linearization(), method)
         return found if method == "robust" else replace(found, df=self.classical.df)
 
@@ -177,8 +182,11 @@ class ParametricFit(Fit):
     def combination(self, name: str, value: float, gradient: Array, level: float) -> Estimate:
         """The Wald estimate of a quantity with this gradient by the coefficients."""
         used = gradient != 0
-        se = float(np.hypot.reduce(self.covariance.spread(gradient[used] @ self.contrasts[used])))
-        df = float(self.covariance.df[used].min(initial=self.covariance.df.max()))
+        covariance, whitened = self.covariance, gradient[used] @ self.contrasts[used]
+        se = float(np.hypot.reduce(covariance.spread(whitened)))
+        df = float(covariance.df[used].min(initial=covariance.df.max()))
+        if used.sum() > 1:
+            df = covariance.df_along(whitened, df)
         return Estimate.wald(name, value, se, df, level, "Interval by the delta method.")
 
     # Printing

@@ -20,7 +20,7 @@ from hooke.inference.estimate import critical_value
 from hooke.inference.fit import Columns, join_columns
 from hooke.inference.parametric import ParametricFit
 from hooke.inference.result import Finding
-from hooke.inference.sandwich import SATURATED, Covariance, Local
+from hooke.inference.sandwich import SATURATED, Covariance, Local, matrix_root
 from hooke.inference.spread import (
     SpreadTest,
     VarianceFunction,
@@ -186,9 +186,9 @@ class RegressionFit(ParametricFit):
             return None
         test = self.spread_test
         outward = test.outward and self.covariance.meat_root is not None
-        return (
-            fit_variance_function(self.linearization(), outward) if test.trend or outward else None
-        )
+        if not ((test.trend and test.mappable) or outward):
+            return None
+        return fit_variance_function(self.linearization(), outward)
 
     # Predictions
 
@@ -214,10 +214,25 @@ class RegressionFit(ParametricFit):
         """The standard error of each row's fitted value, given its gradient."""
         return np.asarray(np.sqrt(self._error_basis.variances(x).clip(min=0.0)))
 
+    @lazy
+    def _rough_basis(self) -> Any:
+        """A basis whose `variances` are the covariance's roughness, if it has one."""
+        if (roughness := self.covariance.roughness) is None:
+            return None
+        return replace(self.basis, root=self.basis.root @ matrix_root(roughness))
+
+    def mean_df(self, x: Matrix) -> Any:
+        """The degrees of freedom of `mean_errors`: a row may have more than the roughest term."""
+        if self._rough_basis is None:
+            return self.joint_df
+        with np.errstate(divide="ignore", invalid="ignore"):
+            df = self.basis.variances(x) / self._rough_basis.variances(x)
+        return np.fmax(np.round(df.clip(max=1e3), 1), self.joint_df)  # few values, so few quantiles
+
     def bounds(self, rows: Rows, x: Matrix, kind: str, level: float) -> tuple[Array, Array, Array]:
         """Each row's prediction and its interval."""
         prediction = self.predict_new(rows)
-        margin = self.mean_errors(x) * critical_value(level, self.joint_df)
+        margin = self.mean_errors(x) * critical_value(level, self.mean_df(x))
         if kind == "prediction":
             precision = self._new_precision(rows)
             unit = 1.0 if precision is None else 1 / precision

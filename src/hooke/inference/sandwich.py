@@ -1,4 +1,4 @@
-"""Covariances that do not assume the model's variance: HC0 to HC3, HC2 with its df, and clusters.
+"""Covariances that do not assume the model's variance: HC0 to HC3, and HC2 with its df.
 
 All is in whitened coordinates, where the classical covariance is the dispersion times I.
 """
@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hooke import text
-from hooke.data.groups import GroupSums, group_codes
 from hooke.errors import DataError, listing
 from hooke.formula.design import Rows
 from hooke.formula.model_data import ModelData
@@ -19,7 +17,7 @@ from hooke.numeric.least_squares import Basis
 from hooke.numeric.matrix import Matrix, product_of
 
 SATURATED = 1e-7  # a row with 1 - leverage below this is fitted exactly, whatever its response
-_FEW_CLUSTERS = 30
+_AMPLE_DF = 30
 _SHARE_CELLS = 200_000  # rows times terms at once
 _CHEAP_FLOPS, _MOST_FLOPS = 3e8, 3e10
 
@@ -47,11 +45,19 @@ class Covariance:
     df: Array  # of each coefficient's t distribution; inf is the normal
     meat_root: Array | None = None  # M, for a whitened covariance M M'; None is classical
     notes: tuple[str, ...] = ()
+    roughness: Array | None = None  # R: along c of length 1, the df are at least 1 / c'Rc
+
+    def df_along(self, whitened: Array, least: float) -> float:
+        """For one combination of θ, which is known to have at least `least`."""
+        if self.roughness is None or not whitened.any():
+            return least
+        unit = whitened / np.hypot.reduce(whitened)
+        return max(least, 1 / float(unit @ self.roughness @ unit))
 
     def spread(self, whitened: Array) -> Array:
         """Rows whose inner products are the covariances of the rows of `whitened` times θ."""
         if self.meat_root is None:
-            return np.asarray(whitened * self.dispersion**0.5)
+            return np.asarray(whitened * np.sqrt(self.dispersion))
         return whitened @ self.meat_root
 
 
@@ -74,7 +80,7 @@ class Linearization:
 def heteroscedastic(model: Linearization, method: str) -> Covariance:
     basis, pooled = model.basis, model.dispersion
     power = {"hc0": 0, "hc1": 0, "hc2": 1, "robust": 1, "hc3": 2}[method]
-    directions = _unit_directions(model) if method == "robust" else None
+    directions = basis.root @ unit_contrasts(model) if method == "robust" else None
 
     def work(rows: Rows) -> tuple[Array, list[int], Array | None]:
         local = model.linearize(rows)
@@ -113,20 +119,41 @@ def heteroscedastic(model: Linearization, method: str) -> Covariance:
     if method == "hc1":
         meat *= model.data.tally.n / (model.data.tally.n - basis.rank)
     df = np.full(len(model.contrasts), model.df_residual)
+    roughness = None
     if directions is not None and sums is not None:
         df = _bell_mccaffrey_df(model, directions, sums)
-    return Covariance(method, pooled, df, _root(meat), notes)
+        roughness = _roughness(model) if df.min() < _AMPLE_DF else None
+    return Covariance(method, pooled, df, matrix_root(meat), notes, roughness)
 
 
-def _root(meat: Array) -> Array:
+def matrix_root(meat: Array) -> Array:
     values, vectors = np.linalg.eigh(meat)
     return np.asarray(vectors * np.sqrt(values.clip(min=0.0)))
 
 
-def _unit_directions(model: Linearization) -> Array:
-    """(columns, terms): each coefficient's direction in the solver's coordinates, of length 1."""
+def unit_contrasts(model: Linearization) -> Array:
+    """(rank, terms): each coefficient's direction, of length 1."""
     lengths = np.linalg.norm(model.contrasts, axis=1)
-    return model.basis.root @ (model.contrasts.T / np.where(lengths > 0, lengths, 1.0))
+    return np.asarray(model.contrasts.T / np.where(lengths > 0, lengths, 1.0))
+
+
+def inflation(leverage: Array) -> Array:
+    """1 / (1 - h), or 0 for a row that is fitted exactly."""
+    slack = 1 - leverage
+    return np.where(slack < SATURATED, 0.0, 1 / slack.clip(min=SATURATED))
+
+
+def _roughness(model: Linearization) -> Array:
+    """1 / df is at most Σ share² / (1 - h), and no row's share is more than its leverage."""
+
+    def work(rows: Rows) -> Array:
+        local = model.linearize(rows)
+        leverage = model.leverage(local)
+        weights = product_of(product_of(leverage * inflation(leverage), local.weights), rows.counts)
+        return model.basis.steady(local.x).gram(weights)
+
+    pooled = np.eye(model.basis.rank) / model.df_residual  # for rows that are fitted exactly
+    return model.basis.whitened(model.data.reduce(work, width=model.basis.width)) + pooled
 
 
 def _squared_shares(local: Local, directions: Array) -> Array:
@@ -179,44 +206,9 @@ def _bell_mccaffrey_df(model: Linearization, directions: Array, sums: Array) -> 
 def _grams(model: Linearization, directions: Array) -> Array:
     def work(rows: Rows) -> Array:
         local = model.linearize(rows)
-        slack = 1 - model.leverage(local)
-        factor = np.where(slack < SATURATED, 0.0, 1 / slack.clip(min=SATURATED))
+        factor = inflation(model.leverage(local))
         weights = product_of(product_of(factor, local.weights), rows.counts)
         x = model.basis.steady(local.x)
         return np.array([x.gram(share * weights) for share in _squared_shares(local, directions)])
 
     return model.data.reduce(work, width=directions.shape[1])
-
-
-def clustered(model: Linearization, column: str, for_residual_df: bool) -> Covariance:
-    """G / (G - 1) times the sum of each cluster's squared score, on G - 1 degrees of freedom.
-
-    With `for_residual_df`, also times (n - 1) / (n - rank), as is usual for least squares.
-    """
-    basis = model.basis
-
-    def work(rows: Rows) -> GroupSums:
-        local = model.linearize(rows)
-        codes, keys = group_codes(rows.block.columns[column])
-        scores = product_of(local.scores(), rows.counts)
-        return GroupSums([(keys, basis.steady(local.x).group_sums(codes, len(keys), scores))])
-
-    _, sums = model.data.reduce(work, width=basis.width).merged()
-    groups, n = len(sums), model.data.tally.n
-    if groups < 2:
-        raise DataError(f"cluster={column!r} has one value only. Errors need two clusters or more.")
-    factor = groups / (groups - 1) * ((n - 1) / (n - basis.rank) if for_residual_df else 1.0)
-    note = f"They allow for dependence within each of the {text.count(groups)} values of {column}."
-    if groups < _FEW_CLUSTERS:
-        note += " With so few clusters they are rough, and tend to be too small."
-    df = np.full(len(model.contrasts), groups - 1.0)
-    values, vectors = np.linalg.eigh(basis.whitened(sums.T @ sums) * factor)
-    # The scores span G - 1 directions if they can. One that is missing lies within one cluster.
-    unseen = values < 1e-9 * values.max(initial=model.dispersion)
-    if np.sum(~unseen) < min(groups - 1, basis.rank):
-        values[unseen] = model.dispersion
-        note += (
-            " What only one cluster informs, such as its own intercept, shows nothing of that "
-            "dependence, so there its rows are taken as independent."
-        )
-    return Covariance("cluster", model.dispersion, df, vectors * values.clip(min=0) ** 0.5, (note,))

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from hooke.formula.design import Rows
+from hooke.inference.clusters import cluster_sums
 from hooke.inference.estimate import f_test_p
 from hooke.inference.sandwich import SATURATED, Linearization, Local
 from hooke.numeric.arrays import Array
@@ -15,6 +17,8 @@ from hooke.numeric.matrix import Matrix
 
 _Sizes = Callable[[Rows], tuple[Matrix, Array, Array]]  # x, absolute residuals, counts
 
+_TREND = 0.01
+_FEWEST_LEVELS = 5
 _LARGE_RESIDUAL = 2.5  # standard deviations
 _ROUNDS = 20
 _FLOOR = 0.02  # of the mean spread: a fitted line may not promise less
@@ -27,10 +31,11 @@ class SpreadTest:
     p_trend: float  # on the predictors themselves
     p_outward: float  # on distance from their centre, which a trend misses if it is symmetric
     share: float = 0.0  # of their variation that either accounts for, beyond chance
+    mappable: bool = True  # there are rows enough to fit a variance function in all the columns
 
     @property
     def trend(self) -> bool:
-        return self.p_trend < 0.01
+        return self.p_trend < _TREND
 
     @property
     def outward(self) -> bool:
@@ -89,9 +94,63 @@ def examine_spread(model: Linearization) -> SpreadTest:
     outside = used - constant @ constant
     if outside > 1e-8 * used:  # the constant is not among the columns
         explained, df = explained + (constant @ sizes) ** 2 / outside, df + 1
-    p_outward, outward_share = _outward(outward, basis.rank / n, swell)
-    share = max(explained / total - swell * df / used, outward_share)
-    return SpreadTest(_f_p(explained, df, total, used, swell), p_outward, float(share))
+    trends = [(explained, df), *_numeric_trend(model, sizes, constant)]
+
+    def test(dependence: _Dependence) -> SpreadTest:
+        p = [dependence.p_value(*trend, total, used) for trend in trends]
+        p_outward, share = _outward(outward, basis.rank / n, dependence)
+        share = max(share, *(part / total - dependence.swell * k / used for part, k in trends))
+        mappable = p[0] < _TREND or len(p) == 1 or swell < 1.2
+        return SpreadTest(min(p[0], 2 * p[-1]), p_outward, float(share), bool(mappable))
+
+    found = test(_Dependence(swell))
+    if model.data.design.weighting.cluster is None or not (found.trend or found.outward):
+        return found
+    squares, groups = _cluster_squares(model, size_sum / used)
+    return test(_Dependence(swell, max(squares / (total / used) / swell, 1.0), groups - 1))
+
+
+class _Dependence(NamedTuple):
+    """How much the dependence between residuals adds to what a predictor explains by chance."""
+
+    swell: float  # from sharing a cell
+    design_effect: float = 1.0  # from sharing a cluster (Rao and Scott, 1981)
+    most_df: float = math.inf
+
+    def p_value(self, explained: float, df: int, total: float, n: float) -> float:
+        rest = n - self.swell * df - 1
+        if df == 0 or rest < 2:
+            return 1.0
+        noise = self.swell * self.design_effect * max((total - explained) / rest, 1e-9 * total / n)
+        return float(f_test_p(explained / df / noise, df, min(rest, self.most_df)))
+
+
+def _numeric_trend(model: Linearization, sizes: Array, constant: Array) -> list[tuple[float, int]]:
+    """What the numeric columns explain alone, and their number, if many levels would drown that."""
+    basis, design = model.basis, model.data.design
+    plain = [strip.at for strip in design.layout.strips if strip.numeric and not strip.factors]
+    if not plain or len(basis.root) != len(design.names):
+        return []
+    numeric = np.isin(np.flatnonzero(basis.kept), np.concatenate(plain))
+    if not numeric.any() or np.sum(~numeric) < _FEWEST_LEVELS:
+        return []
+    columns = np.linalg.solve(basis.root[basis.kept], np.eye(basis.rank)[:, numeric])
+    directions = np.linalg.qr(np.column_stack([constant, columns])).Q[:, 1:]
+    return [(float(np.sum((sizes @ directions) ** 2)), directions.shape[1])]
+
+
+def _cluster_squares(model: Linearization, mean_size: float) -> tuple[float, int]:
+    """The variance of the sizes' slope on a whitened column, judged by clusters; their number."""
+
+    def summands(rows: Rows) -> tuple[Matrix, Array, list[Array]]:
+        local = model.linearize(rows)
+        sizes, usable = _sizes(local, model.leverage(local), None)
+        centred = local._replace(residuals=(sizes / model.dispersion**0.5 - mean_size) * usable)
+        return model.basis.steady(local.x), centred.scores(), []
+
+    keys, sums = cluster_sums(model.data, summands, model.basis.width)
+    squares = model.basis.whitened(sums.T @ sums).trace() / model.basis.rank
+    return float(squares * len(keys) / (len(keys) - 1)), len(keys)
 
 
 def _has_rare_level(model: Linearization) -> bool:
@@ -108,7 +167,7 @@ def _moments(columns: list[Array], counts: Array | None) -> Array:
     return Matrix.of(np.array([np.ones(len(columns[0])), *columns])).gram(counts)
 
 
-def _outward(moments: Array, mean_leverage: float, swell: float) -> tuple[float, float]:
+def _outward(moments: Array, mean_leverage: float, dependence: _Dependence) -> tuple[float, float]:
     n = moments[0, 0]
     centred = moments - np.outer(moments[0], moments[0]) / max(n, 1.0)
     along = centred[-1, -1]
@@ -116,17 +175,9 @@ def _outward(moments: Array, mean_leverage: float, swell: float) -> tuple[float,
         return 1.0, 0.0
     if len(moments) == 2:  # is the leverage of the rows with large residuals above the mean?
         excess = n * max(moments[0, 1] / n - mean_leverage, 0.0) ** 2
-        return _f_p(excess, 1, excess + along, n + 1, 1.0), 0.0
+        return dependence.p_value(excess, 1, excess + along, n + 1), 0.0
     explained = max(centred[1, 2], 0.0) ** 2 / along
-    return _f_p(explained, 1, centred[1, 1], n, swell), explained / centred[1, 1]
-
-
-def _f_p(explained: float, df: int, total: float, n: float, swell: float) -> float:
-    rest = n - swell * df - 1
-    if df == 0 or rest < 2:
-        return 1.0
-    noise = max((total - explained) / rest, 1e-9 * total / n)
-    return float(f_test_p(explained / (swell * df) / noise, df, rest))
+    return dependence.p_value(explained, 1, centred[1, 1], n), explained / centred[1, 1]
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,7 +42,7 @@ def test_a_label_can_switch_a_parameter():
 
 def test_sandwiches():
     assert_allclose(hk.curve(DECAY, DATA, se="hc0").se, R["hc0"], rtol=1e-6)
-    clustered = hk.curve(DECAY, DATA, cluster="id")
+    clustered = hk.curve(DECAY, DATA, cluster="id", se="hc1")
     assert_allclose(clustered.se, R["cluster"], rtol=1e-6)
     with pytest.raises(HookeError, match="trusts the model"):
         clustered.table(interval="profile")

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from hooke import text
+from hooke.data.columns import Labels
 from hooke.errors import listing
 from hooke.formula.design import Rows
 from hooke.formula.tree import quoted
+from hooke.inference.checks.predictors import sample_rows
 from hooke.inference.estimate import critical_value
 from hooke.inference.recipe import literal
 from hooke.inference.regression import RegressionFit
@@ -30,6 +32,12 @@ class Suspects:
     @classmethod
     def of(cls, found: Array, count: int, squares: Array) -> "Suspects":
         return cls(found[np.argsort(-found[:, 2], kind="stable")[:_MOST_NAMED]], count, squares)
+
+    @property
+    def gross_row(self) -> int | None:
+        """The number of the row that lies farthest out, if that is very far."""
+        far = np.abs(self.worst[:, 1])
+        return int(self.worst[far.argmax(), 0]) if far.max(initial=0.0) > _GROSS else None
 
     def __add__(self, other: "Suspects") -> "Suspects":
         found = np.concatenate([self.worst, other.worst])
@@ -74,7 +82,17 @@ def _is_crowded(fit: RegressionFit) -> bool:
     n, rank, layout = fit.tally.n, fit.basis.rank, fit.design.layout
     cells = sum(len(s.at) for s in layout.strips if not s.numeric) if fit.is_linear else 0
     cells = min(cells, rank)
-    return rank >= 4 and (rank - cells >= max(4, 0.15 * (n - cells)) or fit.df_residual < n / 3)
+    if rank < 4 or fit.df_residual < n / 3:
+        return rank >= 4
+    return rank - cells >= max(4, 0.15 * (n - cells)) and not _is_replicated(fit)
+
+
+def _is_replicated(fit: RegressionFit) -> bool:
+    """Whether the predictors' values come 1.5 times each or more, as in a factorial coded ±1."""
+    block = sample_rows(fit).block
+    columns = (block.columns[name] for name in fit.design.predictors)
+    settings = np.array([c.codes if isinstance(c, Labels) else c for c in columns], np.float64)
+    return bool(len(block.numbers) >= 1.5 * len(np.unique(settings.T, axis=0)))
 
 
 def row_findings(fit: RegressionFit, suspects: Suspects) -> list[Finding]:

@@ -118,7 +118,7 @@ def _serial(fit: RegressionFit, sums: Residuals) -> list[Finding]:
     n, total, squares = sums.powers[:3]
     correlation = (sums.lagged - total**2 / n) / max(squares - total**2 / n, 1e-9 * squares)
     # Independent errors leave residuals with a correlation between -rank / n and about -1 / n.
-    positive = (correlation + 1 / n) * n**0.5 > 2.4
+    positive = (correlation + 1 / n) * (fit.df_residual + 3) ** 0.5 > 2.4
     negative = (correlation + fit.basis.rank / n) * n**0.5 < -3.0
     if abs(correlation) < _CORRELATION_MATTERS or not (positive or negative):
         return []

@@ -12,11 +12,12 @@ from hooke.formula.layout import label
 from hooke.formula.tree import quoted
 from hooke.inference.checks.added import Added, Candidate, Test
 from hooke.inference.checks.predictors import Predictor, predictors_of
+from hooke.inference.clusters import ClusterErrors
 from hooke.inference.estimate import f_test_p
 from hooke.inference.recipe import literal
 from hooke.inference.regression import RegressionFit
 from hooke.inference.result import Finding
-from hooke.inference.sandwich import Linearization, clustered, heteroscedastic
+from hooke.inference.sandwich import Linearization, heteroscedastic
 from hooke.inference.spread import examine_spread
 from hooke.numeric.arrays import Array
 from hooke.numeric.matrix import product_of
@@ -124,16 +125,22 @@ def _accepted(added: Added, tries: dict[int, int], proven: Collection[Candidate]
 def _guarded_p(added: Added, tests: Sequence[Test]) -> float:
     """The last test again on robust errors, where unequal variance or clusters could feign it."""
     fit, extended, test = added.fit, added.extended(tests), tests[-1]
-    cluster = fit.design.weighting.cluster
-    if cluster is not None:
-        covariance = clustered(extended, cluster, for_residual_df=True)
-    elif fit.has_normal_noise and ((spread := examine_spread(extended)).trend or spread.outward):
+    if fit.design.weighting.cluster is not None:
+        covariance = ClusterErrors.of(extended, "robust", True, slice(None)).covariance
+    elif fit.has_normal_noise and _is_uneven(fit, extended):
         covariance = heteroscedastic(extended, "robust")
     else:
         return 0.0
     effects, root = added.scores @ test.directions, covariance.spread(extended.contrasts)
     statistic = np.sum(np.linalg.lstsq(root, effects)[0] ** 2) / len(effects)
     return float(f_test_p(statistic, len(effects), covariance.df.min()))
+
+
+def _is_uneven(fit: RegressionFit, extended: Linearization) -> bool:
+    if fit.spread_test.trend and not fit.spread_test.mappable:
+        return True  # the extended model's test would be drowned by the levels
+    spread = examine_spread(extended)
+    return spread.trend or spread.outward
 
 
 def _finding(fit: RegressionFit, test: Test, size: str, formula: str, bent: bool) -> Finding:

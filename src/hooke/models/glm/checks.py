@@ -10,11 +10,12 @@ from hooke.formula.design import Rows
 from hooke.inference.checks.influence import overfit_finding
 from hooke.inference.checks.predictors import sample_rows
 from hooke.inference.checks.regression import regression_findings
+from hooke.inference.clusters import cluster_sums
 from hooke.inference.estimate import f_test_p
 from hooke.inference.result import Finding
 from hooke.models.glm.likelihood import Observed
 from hooke.numeric.arrays import Array
-from hooke.numeric.matrix import sums_by_code
+from hooke.numeric.matrix import Matrix, product_of, sums_by_code
 
 if TYPE_CHECKING:
     from hooke.models.glm.fit import GeneralizedFit
@@ -31,8 +32,10 @@ def findings(fit: "GeneralizedFit") -> list[Finding]:
         return found
     if fit.tally.n == fit.tally.n_rows and _single_outcomes(fit):  # leaving one out says little
         found = [finding for finding in found if finding.name != "too_many_parameters"]
-    binned = _binned(fit)
-    return found + _few_events(fit, binned) + _miscalibrated(fit, binned)
+    typical = fit.predict_rows(sample_rows(fit))
+    cuts = np.quantile(typical, np.linspace(0, 1, _BINS + 1)[1:-1]) if len(typical) else typical
+    binned = _binned(fit, cuts)
+    return found + _few_events(fit, binned) + _miscalibrated(fit, cuts, binned)
 
 
 def _single_outcomes(fit: "GeneralizedFit") -> bool:
@@ -61,10 +64,8 @@ def _overdispersed(fit: "GeneralizedFit") -> list[Finding]:
     return [Finding("overdispersion", message, fit.recipe.call(family=family, firth=None))]
 
 
-def _binned(fit: "GeneralizedFit") -> Array:
+def _binned(fit: "GeneralizedFit", cuts: Array) -> Array:
     """Trials, events, expected events and their variance, in bins of the predicted chance."""
-    typical = fit.predict_rows(sample_rows(fit))
-    cuts = np.quantile(typical, np.linspace(0, 1, _BINS + 1)[1:-1]) if len(typical) else typical
 
     def work(rows: Rows) -> Array:
         chance = fit.predict_rows(rows)
@@ -86,14 +87,30 @@ def _few_events(fit: "GeneralizedFit", binned: Array) -> list[Finding]:
     return [overfit_finding(fit, message)]
 
 
-def _miscalibrated(fit: "GeneralizedFit", binned: Array) -> list[Finding]:
+def _cluster_gaps(fit: "GeneralizedFit", cuts: Array) -> Array:
+    """(clusters, bins): events less expected events."""
+
+    def summands(rows: Rows) -> tuple[Matrix, Array, list[Array]]:
+        chance = fit.predict_rows(rows)
+        bins = np.searchsorted(cuts, chance) == np.arange(_BINS)[:, None]
+        trials = Observed.of(rows._replace(counts=None)).prior
+        return Matrix.of(bins.astype(np.float64)), product_of(rows.y - chance, trials), []
+
+    return cluster_sums(fit.data, summands, _BINS)[1]
+
+
+def _miscalibrated(fit: "GeneralizedFit", cuts: Array, binned: Array) -> list[Finding]:
     """Hosmer and Lemeshow's test, over the bins in which it can be trusted."""
     trials, events, expected, variance = binned[:, binned[3] >= 1]
     if len(trials) < 4:
         return []
     gaps, df = events - expected, len(trials) - 2
-    scale = max(fit.covariance.dispersion, 1.0)
-    p_value = float(f_test_p(np.sum(gaps**2 / variance) / scale / df, df, np.inf))
+    scale, rest = max(fit.covariance.dispersion, 1.0), np.inf
+    if fit.design.weighting.cluster is not None:  # the mean design effect (Rao and Scott, 1981)
+        by_cluster = _cluster_gaps(fit, cuts)[:, binned[3] >= 1]
+        scale = max(float(np.sum(by_cluster**2 / variance)) / len(trials), scale)
+        rest = len(by_cluster) - 1
+    p_value = float(f_test_p(np.sum(gaps**2 / variance) / scale / df, df, rest))
     misplaced = np.abs(gaps).sum() - np.sqrt(2 / np.pi * variance).sum()  # beyond chance
     rarer = min(events.sum(), (trials - events).sum())
     if p_value > 0.005 or misplaced < min(0.02 * trials.sum(), 0.1 * rarer):

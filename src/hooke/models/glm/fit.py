@@ -225,7 +225,7 @@ class GeneralizedFit(LinearPredictorFit):
         error = self.mean_errors(x)
         if self.separation is not None:
             error[self.separation.beyond(rows)] = np.inf
-        margin = error * critical_value(level, self.joint_df)
+        margin = error * critical_value(level, self.mean_df(x))
         if kind == "prediction":
             precision = self._new_precision(rows)
             low, high = effects.response_bounds(self, mean, eta, error, precision, level)

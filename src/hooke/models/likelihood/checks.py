@@ -12,10 +12,12 @@ import numpy as np
 from hooke import text
 from hooke.errors import HookeError
 from hooke.formula.design import Rows
+from hooke.inference.clusters import cluster_sums
 from hooke.inference.estimate import f_test_p
 from hooke.inference.recipe import literal
 from hooke.inference.result import Finding
 from hooke.numeric.arrays import Array
+from hooke.numeric.matrix import Matrix
 
 if TYPE_CHECKING:
     from hooke.models.likelihood.fit import LikelihoodFit
@@ -110,7 +112,26 @@ def _smooth_test(
     own = np.reshape(moves, (len(moves), len(cuts))).T
     (inner, rank), (outer, full) = explained(own), explained(np.hstack([own, tilts[:-1] - later]))
     df = full - rank
-    return float(f_test_p(max(outer - inner, 0.0) / df, df, np.inf)) if df > 0 else 1.0
+    if df <= 0:
+        return 1.0
+    scale, rest = _design_effect(fit, cuts, tilts)
+    return float(f_test_p(max(outer - inner, 0.0) / df / scale, df, rest))
+
+
+def _design_effect(fit: "LikelihoodFit", cuts: Array, tilts: Array) -> tuple[float, float]:
+    """How much clusters swell the variance of the tilts' sums, and its degrees of freedom."""
+    if fit.design.weighting.cluster is None:
+        return 1.0, np.inf
+
+    def summands(rows: Rows) -> tuple[Matrix, Array, list[Array]]:
+        scores, ones = tilts[np.searchsorted(cuts, fit.recipe.reader(rows).x)].T, np.ones(rows.size)
+        return Matrix.of(scores), ones, [np.sum(scores**2, axis=0), ones]
+
+    _, sums = cluster_sums(fit.data, summands, _ORDER)
+    scores, squares, sizes = sums[:, :-2], sums[:, -2].sum(), sums[:, -1]
+    mean = scores.sum(axis=0) / sizes.sum()
+    between = np.sum((scores - np.outer(sizes, mean)) ** 2)
+    return max(1.0, between / (squares - sizes.sum() * mean @ mean)), len(sums) - 1
 
 
 def _alternatives(fit: "LikelihoodFit") -> str:

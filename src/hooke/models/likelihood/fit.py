@@ -12,12 +12,13 @@ from hooke.data.inputs import Table
 from hooke.data.source import Source
 from hooke.errors import HookeError, check_count, listing, suggestion
 from hooke.formula.design import Rows
+from hooke.inference.clusters import likelihood_covariance
 from hooke.inference.derive import Derived
 from hooke.inference.estimate import TABLE_COLUMNS, Estimate, estimates_grid
 from hooke.inference.parametric import ParametricFit
 from hooke.inference.profile import Profile, carried_over, require_model_errors
 from hooke.inference.result import Finding
-from hooke.inference.sandwich import Covariance, Local, clustered
+from hooke.inference.sandwich import Covariance, Local
 from hooke.lazy import lazy, saved
 from hooke.models.likelihood.checks import findings
 from hooke.models.likelihood.custom import guarded
@@ -198,7 +199,7 @@ class LikelihoodFit(ParametricFit):
 
     def sandwich(self, method: str) -> Covariance:
         if self.design.weighting.cluster is not None:
-            return clustered(self.linearization(), self.design.weighting.cluster, False)
+            return likelihood_covariance(self.linearization())
         meat = self.data.reduce(lambda rows: self.linearize(rows).x.gram(rows.counts))
         bends, axes = np.linalg.eigh(self.basis.whitened(meat))
         return replace(self.classical, method="hc0", meat_root=axes * np.sqrt(bends.clip(min=0)))

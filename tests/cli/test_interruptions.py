@@ -67,3 +67,23 @@ def test_ctrl_c(tmp_path):
         assert child.wait(60) == 130
         assert "Traceback" not in child.stderr.read()
     assert os.listdir(tmp_path) == []
+
+
+def test_no_standard_output_at_all():
+    done = subprocess.run(
+        [*HOOKE, *FIT], stderr=subprocess.PIPE, text=True, preexec_fn=lambda: os.close(1)
+    )
+    assert done.returncode == 1 and done.stderr.startswith("hooke: Standard output is closed")
+
+
+def test_a_table_cannot_steer_the_terminal(tmp_path):
+    data = {"g": ["a\x1b[2Jb", "c"] * 2, "y": [1.0, 2, 3, 5]}
+    pl.DataFrame(data).write_parquet(tmp_path / "data.parquet")
+    hk.knn("g ~ y", data, k=1).save(tmp_path / "fit.json")
+    screen, terminal = os.openpty()
+    command = [*HOOKE, "predict", "fit.json", "data.parquet"]
+    subprocess.run(command, cwd=tmp_path, stdout=terminal, check=True)
+    shown = os.read(screen, 10_000)
+    os.close(screen)
+    os.close(terminal)
+    assert b"\x1b" not in shown and rb"a\x1b[2Jb" in shown

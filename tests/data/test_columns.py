@@ -112,3 +112,24 @@ def test_regular_text_is_what_the_csv_module_finds_regular():
 def test_labels_with_undecodable_bytes():
     fit = hk.lm("y ~ g", {"g": np.array(["a\udc80", "b"] * 3), "y": [1, 2, 4, 3, 7, 10]})
     assert fit.coef == pytest.approx([4, 1])
+
+
+def test_sixteen_digit_labels_stay_apart_beside_a_missing_value():
+    ids = [1234567890123451.0, 1234567890123452.0] * 3 + [np.nan]
+    fit = hk.lm("y ~ 0 + factor(id)", {"id": ids, "y": [1, 5, 2, 6, 3, 7, 0]})
+    assert fit.coef == pytest.approx([2, 6])
+    assert "1234567890123452" in fit.terms[1]
+
+
+@pytest.mark.parametrize("series", [pl.Series, lambda ids: pd.Series(ids, dtype="Int64")])
+def test_labels_that_would_merge_as_floats_are_refused(series):
+    ids = series([10**18 + 1, 10**18 + 2, 2 * 10**18] * 2 + [None])
+    with pytest.raises(hk.HookeError, match="Make it text"):
+        hk.lm("y ~ factor(id)", {"id": ids, "y": np.arange(7.0)})
+
+
+def test_a_number_does_not_choose_between_two_spellings_of_a_level():
+    data = {"version": ["1.1", "1.10", "beta"] * 2, "y": np.arange(6.0)}
+    fit = hk.lm("y ~ factor(version)", data)
+    with pytest.raises(hk.HookeError, match="more than one spelling"):
+        fit.predict({"version": [1.10]})

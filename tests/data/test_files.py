@@ -71,7 +71,7 @@ SAME = {
     "cr": PLAIN.replace("\n", "\r"),
     "doubled line ends": PLAIN.replace("\n", "\r\r\n"),
     "no last line end": PLAIN[:-1],
-    "blank rows": "\n" + PLAIN.replace("\nKöln", "\n,,\n  \nKöln") + ",,\n\n",
+    "blank rows": "\n" + PLAIN.replace("\nKöln", "\n\n  \nKöln") + ",,\n\n",
     "error cell": PLAIN.replace(",,", ",#DIV/0!,"),
     "dash": PLAIN.replace(",,", ", - ,"),
     "typographic minus": PLAIN.replace("-", "−"),
@@ -411,8 +411,12 @@ def test_long_identifiers_stay_apart(saved):
             hk.lm("y ~ id", path)
     assert hk.read(saved("x\n1.5\n100000000000000000000\n"))["x"].to_list() == [1.5, 1e20]
     ids = [None, *(123456789012345678 + k // 2 for k in range(9))]
-    with pytest.raises(hk.HookeError, match="may have lost digits"):
-        hk.lm("y ~ 1", pl.DataFrame({"id": ids, "y": range(10)}), cluster="id")
+    frame = pl.DataFrame({"id": ids, "y": range(10)})
+    with pytest.raises(hk.HookeError, match="too long to tell apart"):
+        hk.lm("y ~ 1", frame, cluster="id")
+    for formula, cluster in [("y ~ 1", "id"), ("y ~ factor(id)", None)]:
+        with pytest.raises(hk.HookeError, match="may have lost digits"):
+            hk.lm(formula, frame.cast(pl.Float64), cluster=cluster)
 
 
 def test_a_subtotal_far_down_is_remarked(saved):
@@ -434,3 +438,41 @@ def test_files_read_together_share_a_decimal_mark(saved):
 def test_codes_predict_from_a_file_in_which_they_look_like_numbers(saved):
     fit = hk.lm("y ~ factor(g)", saved("g,y\n01,1\n01,3\n02,5\n02,7\nA,9\nA,13\n"))
     assert fit.predict(saved("g\n02\n01\n", "new.csv")) == pytest.approx([6, 2])
+
+
+def test_stored_durations_and_huge_numbers_are_numbers(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet, hours = book.add_worksheet(), book.add_format({"num_format": "[h]:mm:ss"})
+        sheet.write_row(0, 0, ["atoms", "time", "day"])
+        sheet.write_column(1, 0, [6.02e23, 1e19, 3e25])
+        sheet.write_column(1, 1, [0.0625, 1.5, 70], hours)
+        sheet.write_column(1, 2, [5, 6, 70], book.add_format({"num_format": "yyyy-mm-dd"}))
+    frame = hk.read(path)
+    assert frame["atoms"].to_list() == [6.02e23, 1e19, 3e25]
+    assert frame["time"].to_list() == [0.0625, 1.5, 70]
+    assert frame["day"][0] == datetime.date(1900, 1, 5)
+
+
+def test_each_workbook_of_a_pattern_says_which_sheet_was_read(tmp_path):
+    for name, sheets in {"a": ["Data"], "b": ["Draft", "Final"]}.items():
+        with xlsxwriter.Workbook(tmp_path / f"{name}.xlsx") as book:
+            for sheet in sheets:
+                book.add_worksheet(sheet).write_column(0, 0, ["y", 1, 2])
+    with pytest.warns(UserWarning, match="Read the sheet 'Draft'"):
+        hk.read(tmp_path / "*.xlsx")
+
+
+def test_a_row_of_only_separators_is_reported(saved):
+    with pytest.warns(UserWarning, match="empty cells, as on line 3"):
+        assert hk.read(saved("x,y\n1,2\n,\n3,4\n,\n")).height == 2
+
+
+def test_one_column_and_one_row_under_a_unit(saved):
+    assert hk.read(saved("Mass (g)\n1000\n")).to_dict(as_series=False) == {"Mass (g)": [1000]}
+
+
+def test_a_file_with_commas_between_cells_takes_no_decimal_comma_from_another(tmp_path):
+    (tmp_path / "a.csv").write_text("x;y\n1;2,5\n2;3,5\n")
+    (tmp_path / "b.csv").write_text("x,y\n" + "1,2\n" * 400 + "3,1.234\n")
+    with pytest.raises(hk.HookeError, match="different decimal marks"):
+        hk.read(tmp_path / "*.csv")

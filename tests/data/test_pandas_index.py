@@ -34,3 +34,8 @@ def test_tables_of_rows_line_up_with_the_data(model):
     joined = gappy.join(fit.rows()).join(fit.predict_interval(gappy))
     assert_allclose(joined["observed"], gappy["y"].mask(gappy["x"].isna()))
     assert_allclose(joined["prediction"], fit.predict(gappy))
+
+
+def test_one_groups_rows_keep_their_labels():
+    rows = hk.lm("y ~ x", SORTED, by="g")[3].rows()
+    assert list(rows.index) == list(SORTED.index[SORTED["g"] == 3])

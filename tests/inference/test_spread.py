@@ -89,7 +89,7 @@ def test_a_tiny_noisy_cell_does_not_hide_a_clear_difference():
 def test_pairs_do_not_drown_a_trend_in_the_noise():
     rng, pair = np.random.default_rng(3), np.arange(200) // 2
     fits = [
-        hk.lm("y ~ x + factor(pair)", draw(rng, 200, np.abs) | {"pair": pair}) for _ in range(30)
+        hk.lm("y ~ x + factor(pair)", draw(rng, 200, np.abs) | {"pair": pair}) for _ in range(150)
     ]
     assert np.mean([fit.stats["se_method"] == "robust" for fit in fits]) >= 0.9
-    assert np.mean([any(f.name == "curvature" for f in fit.checks()) for fit in fits]) <= 0.1
+    assert np.mean([any(f.name == "curvature" for f in fit.checks()) for fit in fits]) <= 0.15

@@ -99,3 +99,10 @@ def test_doses_over_decades_get_a_log_axis():
     y = 100 * dose / (dose + 2e-7) + np.random.default_rng(0).normal(size=21)
     fit = hk.curve("y ~ dose_response(dose)", {"dose": dose, "y": y})
     assert hk.plot(fit).axes[0].get_xscale() == "symlog"
+
+
+def test_letters_that_the_font_lacks_give_one_warning(tmp_path):
+    fit = hk.lm("体重 ~ 身長", {"身長": [1, 2, 3, 4], "体重": [2, 3, 5, 6]})
+    with pytest.warns(UserWarning, match="font lacks") as raised:
+        hk.plot(fit, path=tmp_path / "fit.png")
+    assert len(raised) == 1

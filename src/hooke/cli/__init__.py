@@ -34,6 +34,8 @@ def main() -> None:
     asked = _MODULES.get("".join(sys.argv[1:2]))
     for module in [asked] if asked else _MODULES.values():
         import_module(f"hooke.cli.{module}")
+    if sys.stdout is None:
+        sys.exit("hooke: Standard output is closed. To discard it, redirect it to a file.")
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

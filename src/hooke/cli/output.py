@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,12 +14,18 @@ from typer import Option
 import hooke as hk
 from hooke.cli.options import folds_option
 from hooke.errors import HookeError
+from hooke.text import visible
 
 _NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".docx", ".pdf", ".png", ".html")
 
 
 def _destination(help: str) -> Any:
     return Option(metavar="FILE", help=help)
+
+
+def _harmless(chunk: str) -> str:
+    """A table's cells are exact in a file, but must not steer a terminal."""
+    return re.sub(r"[^\t\n -~]+", lambda found: visible(found[0]), chunk.replace("\r\n", "\n"))
 
 
 @dataclass
@@ -74,7 +81,7 @@ class TableOutput:
         from hooke.data.atomic import atomic_write
 
         if self.output in (None, "-"):
-            sys.stdout.writelines(chunks)
+            sys.stdout.writelines(map(_harmless, chunks) if sys.stdout.isatty() else chunks)
             return
         with atomic_write(str(self.output)) as stream:
             stream.writelines(chunk.encode() for chunk in chunks)

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hooke.errors import DataError
 from hooke.numeric.arrays import Array, Indices, Mask
 
 Selection = slice | Indices | Mask
+EXACT_WHOLE = 2**53  # floats tell apart every whole number below this
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,16 +47,32 @@ def booleans(flags: NDArray[Any]) -> Labels:
 
 
 def as_labels(column: Column) -> Labels:
-    """A column as a factor. Numbers that agree to 15 digits are one level."""
+    """A column as a factor. Fractions that agree to 15 digits are one level."""
     if isinstance(column, Labels):
         return column
     codes, values = distinct_numbers(column)
     if values.dtype.kind != "f":
         return Labels(codes, tuple(map(str, values.tolist())), numeric=True)
-    texts = ["" if value != value else f"{value + 0.0:.15g}" for value in values.tolist()]
+    refuse_rounded(values)
+    texts = ["" if value != value else number_label(value) for value in values.tolist()]
     position = {text: code for code, text in enumerate(dict.fromkeys(filter(None, texts)))}
     recoded = np.array([position.get(text, -1) for text in texts], dtype=np.intp)
     return Labels(recoded[codes], tuple(position), numeric=True)
+
+
+def number_label(value: float) -> str:
+    return str(int(value)) if 1e15 <= abs(value) < EXACT_WHOLE else f"{value + 0.0:.15g}"
+
+
+def refuse_rounded(values: NDArray[Any]) -> None:
+    """A missing value makes floats of whole numbers, and those hold only 16 digits."""
+    if values.dtype.kind == "f":
+        for value in values[np.abs(values) >= EXACT_WHOLE][:100].tolist():
+            if float(f"{value:.15g}") != value:
+                raise DataError(
+                    f"Groups are labelled by numbers such as {value:.17g}, which may have lost "
+                    "digits and merged. Make them text, or remove the rows that lack one."
+                )
 
 
 def distinct_numbers(column: NDArray[Any], span: int = 4096) -> tuple[Indices, NDArray[Any]]:

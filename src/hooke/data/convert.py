@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hooke.data.columns import Column, Labels, Selection, booleans
+from hooke.data.columns import EXACT_WHOLE, Column, Labels, Selection, booleans
 from hooke.data.words import KEPT_LEVELS, MICROSECONDS_A_DAY, interpret, looks_numeric
 from hooke.errors import DataError
 
@@ -153,6 +153,8 @@ def _from_pandas(name: str, series: Any, first_row: int) -> tuple[Column | Chunk
         return Labels(series.array.codes.copy(), levels, ordered=True), False
     if dtype.kind in "fiub":
         exact = dtype.kind != "f" and not series.hasnans
+        if dtype.kind in "iu" and not exact:
+            _refuse_merging(name, series.dropna().to_numpy(dtype.numpy_dtype))
         values = series.to_numpy(dtype.numpy_dtype) if exact else _floats(series)
         return (booleans(values), False) if dtype.kind == "b" else (values, False)
     if dtype.kind == "M":
@@ -162,6 +164,16 @@ def _from_pandas(name: str, series: Any, first_row: int) -> tuple[Column | Chunk
     except (TypeError, NotImplementedError):
         raise DataError(f"Column {name!r} holds lists. Give one value for each row.") from None
     return _from_distinct(name, codes, distinct.tolist(), first_row)
+
+
+def _refuse_merging(name: str, whole: Any) -> None:
+    """Beside a missing value whole numbers become floats, in which long identifiers merge."""
+    large = np.unique(whole[(whole >= EXACT_WHOLE) | (whole <= -EXACT_WHOLE)])
+    if not np.diff(large.astype(np.float64)).all():
+        raise DataError(
+            f"Column {name!r} has missing values among numbers too long to tell apart as floats, "
+            f"such as {large[-1]}. Make it text if it labels groups, and floats if it is a measure."
+        )
 
 
 def _floats(series: Any) -> Any:
@@ -179,6 +191,8 @@ def _from_polars(name: str, series: Any, first_row: int) -> tuple[Column | Chunk
     if dtype.is_decimal() or dtype in (pl.Null, pl.Int128, pl.UInt128):
         return series.cast(pl.Float64).to_numpy(), False
     if dtype.is_float() or dtype.is_integer():
+        if dtype in (pl.Int64, pl.UInt64) and series.has_nulls():
+            _refuse_merging(name, series.drop_nulls().to_numpy())
         in_pieces = series.n_chunks() > 1 or series.has_nulls()
         if in_pieces and len(series) > COPIED_ROWS:
             return Chunked(series), False

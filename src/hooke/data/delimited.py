@@ -112,10 +112,12 @@ def _with_csv(
     text: bytes, line: int | None, layout: Layout, wanted: list[int], notes: list[str]
 ) -> list[pl.Series]:
     width, dialect = len(layout.names), layout.dialect
-    records = []
+    records: list[list[str]] = []
     short: Row | None = None
+    empty: list[tuple[int, Row]] = []
     for row in dialect.rows(text.decode().removesuffix("\n").split("\n"), line, layout.label):
         if not any(row.cells) and (width > 1 or not text.strip()):
+            empty += [(len(records), row)] * (len(row.cells) > 1)
             continue
         if len(row.cells) != width and row.cells:
             if row.cells[0].startswith("#") and len(row.cells[0].split()[0]) == 1:
@@ -124,6 +126,9 @@ def _with_csv(
                 raise DataError(_misfit(row, layout))
             short = short or (row if len(row.cells) < width else None)
         records.append(row.cells)
+    if inner := [row for above, row in empty if 0 < above < len(records)]:
+        place = f", as on line {inner[0].line}," if inner[0].line else ""
+        notes.append(f"Rows of empty cells{place} were skipped, and take no row number.")
     if short:
         notes.append(f"Cells that a short row lacks count as missing, as in {short}.")
     columns = [*zip_longest(*records), *[[None] * len(records)] * width]
@@ -220,7 +225,13 @@ class _Range(Piece):
 
 def _shared_style(layouts: Sequence[Layout]) -> Style:
     commas = [layout for layout in layouts if layout.style.decimal == ","]
-    points = [one for one in layouts if one.style.decimal == "." or "float" in one.kinds]
+    points = [
+        one
+        for one in layouts
+        if one.style.decimal == "."
+        or "float" in one.kinds
+        or (one.style.decimal is None and one.dialect.separator == "," and len(one.names) > 1)
+    ]
     if commas and points:
         raise DataError(
             f"{points[0].label} and {commas[0].label} use different decimal marks. Read them "

@@ -6,6 +6,7 @@ from hooke.data.options import say
 from hooke.errors import DataError, listing, suggestion
 
 _LIKE_THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_LIKE_IDENTIFIER = r"^-?[0-9]{19,}$"
 
 
 def sheet_as_text(
@@ -14,8 +15,9 @@ def sheet_as_text(
     """The text, and a note if there was a choice of sheets."""
     import fastexcel
 
-    def load(name: str, dtypes: "fastexcel.DType") -> pl.DataFrame:
-        return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtypes).to_polars()
+    def load(name: str, dtypes: "fastexcel.DType | None", first_row: int = 0) -> pl.DataFrame:
+        found = book.load_sheet(name, header_row=None, skip_rows=first_row, dtypes=dtypes)
+        return found.to_polars()
 
     try:
         book = fastexcel.read_excel(workbook)
@@ -27,7 +29,12 @@ def sheet_as_text(
             name, numbers = choices[0], load(choices[0], "float")
         words = load(name, "string")
         cells = list(map(_in_full, words, numbers))
-        if any(map(_could_be_thousands, cells)):
+        for at, column in enumerate(words):  # the reader writes 36 hours as a date in 1900
+            early = column.str.contains(r"^1900-..-.. ").arg_true()
+            if len(early) and load(name, None, early[0]).dtypes[at] == pl.Duration:
+                days = load(name, "duration").to_series(at).dt.total_milliseconds() / 864e5
+                cells[at] = days.cast(pl.String).zip_with(days.is_not_null(), cells[at])
+        if any(_could_be_thousands(c) or c.str.contains(_LIKE_IDENTIFIER).any() for c in cells):
             cells = list(map(_unmistakable, cells, load(name, "boolean")))
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
         cause = str(error).splitlines()[0]
@@ -61,9 +68,11 @@ def _could_be_thousands(cells: pl.Series) -> bool:
 
 
 def _unmistakable(cells: pl.Series, truths: pl.Series) -> pl.Series:
-    """A stored 1.234 is never over a thousand. Only stored numbers, not text, have a truth."""
-    doubtful = cells.str.contains(_LIKE_THOUSANDS).fill_null(False) & truths.is_not_null()
-    return (cells + "0").zip_with(doubtful, cells)
+    """A stored 1.234 is never over a thousand, nor 6e23 a label. Only numbers have a truth."""
+    for pattern, ending in ((_LIKE_THOUSANDS, "0"), (_LIKE_IDENTIFIER, ".0")):
+        doubtful = cells.str.contains(pattern).fill_null(False) & truths.is_not_null()
+        cells = (cells + ending).zip_with(doubtful, cells)
+    return cells
 
 
 def _chosen(sheet: str | int, names: list[str], label: str) -> str:

@@ -170,5 +170,5 @@ def _opened(paths: list[str], labels: list[str], options: ReadOptions, hive: boo
     sheets = [sheet_as_text(*file, options.sheet) for file in zip(paths, labels, strict=True)]
     options = replace(options, separator="\t", encoding="utf-8")
     stored = Delimited(paths, labels, options, [text for text, _ in sheets])
-    stored.notes = (*sheets[0][1], *stored.notes)
+    stored.notes = (*dict.fromkeys(note for _, notes in sheets for note in notes), *stored.notes)
     return stored

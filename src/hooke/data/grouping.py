@@ -149,6 +149,8 @@ class Grouping:
             return self.view(group)
         block = self._batch(group, group + 1).block
         own = Subset(self.source, replace(block, span=range(len(block))))
+        if self.source.index is not None:
+            own.index = self.source.index[block.numbers]
         own.notes = (
             f"This is one group of {self.by}. Row numbers and `data` mean its rows alone.",
         )

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hooke.data.columns import Column, Labels, distinct_numbers
-from hooke.errors import DataError
+from hooke.data.columns import Column, Labels, distinct_numbers, refuse_rounded
 from hooke.numeric.arrays import Array, Indices
 from hooke.numeric.matrix import sums_by_code
 
@@ -17,7 +16,7 @@ def group_codes(column: Column) -> tuple[Indices, NDArray[Any]]:
     """For a column with nothing missing: each row's code, and the keys that occur."""
     values = column.codes if isinstance(column, Labels) else column
     codes, keys = distinct_numbers(values, span=len(values))
-    _refuse_rounded(keys)
+    refuse_rounded(keys)
     occurs = np.bincount(codes, minlength=len(keys)) > 0
     if not occurs.all():
         codes, keys = (np.cumsum(occurs) - 1)[codes], keys[occurs]
@@ -26,21 +25,10 @@ def group_codes(column: Column) -> tuple[Indices, NDArray[Any]]:
     return codes, keys
 
 
-def _refuse_rounded(values: NDArray[Any]) -> None:
-    """A missing value makes floats of whole numbers, and those hold only 16 digits."""
-    if values.dtype.kind == "f":
-        for value in values[np.abs(values) >= 2.0**53][:100].tolist():
-            if float(f"{value:.15g}") != value:
-                raise DataError(
-                    f"Groups are labelled by numbers such as {value:.17g}, which may have lost "
-                    "digits and merged. Make them text, or remove the rows that lack one."
-                )
-
-
 def identities(column: Column) -> Any:
     """A 64-bit number for each value, the same in every block."""
     if not isinstance(column, Labels):
-        _refuse_rounded(column)
+        refuse_rounded(column)
         return column if column.dtype.kind != "f" else (column.astype(float) + 0.0).view(np.uint64)
     used, places = np.unique_inverse(column.codes)
     names = (column.levels[code].encode() if code >= 0 else b"" for code in used.tolist())

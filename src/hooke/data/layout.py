@@ -113,7 +113,7 @@ def _by_blanks(
     rows: list[Row], lines: dict[int, str], label: str, options: ReadOptions
 ) -> tuple[Dialect, list[Row], Heading]:
     """Blanks divide cells, but also the words of a name or a label, and hide an empty cell."""
-    width = usual_width(rows)
+    width = usual_width(rows[1:] or rows)
     rows = [_as_header(row, lines[row.line or 0], width) for row in rows]
     heading = find_heading(rows, options.header, options.skip is not None, at_blanks=True)
     body = rows[heading.body :]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hooke.data.columns import Block, Labels
+from hooke.data.columns import Block, Labels, number_label
 from hooke.data.source import add
 from hooke.errors import DataError, suggestion
 from hooke.formula.layout import Layout, Levels, lay_out
@@ -311,8 +311,8 @@ def _recoding(given: tuple[str, ...], known: tuple[str, ...], numeric: bool) -> 
     spellings: dict[str, list[int]] = {}
     for code, level in enumerate(known if numeric else ()):
         with suppress(ValueError):
-            spellings.setdefault(f"{float(level):.15g}", []).append(code)
-    position = {text: codes[0] for text, codes in spellings.items() if len(codes) == 1} | position
+            spellings.setdefault(number_label(float(level)), []).append(code)
+    position |= {text: codes[0] if len(codes) == 1 else -1 for text, codes in spellings.items()}
     return np.array([*(position.get(level, -1) for level in given), -1], dtype=np.intp)
 
 
@@ -331,6 +331,11 @@ def factor_codes(values: Values, node: Node, levels: tuple[str, ...]) -> Indices
         if labels.codes[row] < 0:
             raise DataError(f"{node} has no value in {place}. Correct that row or leave it out.")
         level = labels.levels[labels.codes[row]]
+        if level in levels:
+            raise DataError(
+                f"{node} is the number {level} in {place}, which the fit knows in more than one "
+                "spelling. Give that column as text."
+            )
         raise DataError(
             f"{node} has the level {level!r} in {place}, which the fit never saw. "
             + suggestion(level, levels)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hooke.data.columns import number_label
 from hooke.data.convert import is_from
 from hooke.data.source import Flavor
 from hooke.errors import DataError, HookeError, listing, suggestion
@@ -209,7 +210,7 @@ def _with_event(counts: Counts, event: Any) -> Counts:
     if counts.cells.ndim == 2 and len(counts.cells) == 1:
         check_two_groups(counts.levels[0])
     if event is not None:
-        event = f"{event:.15g}" if isinstance(event, float) else str(event)
+        event = number_label(event) if isinstance(event, float) else str(event)
         if event not in outcomes and _FAILURES.get(outcomes[0].casefold()) != event.casefold():
             raise DataError(f"{counts.response} is never {event!r}. {suggestion(event, outcomes)}")
     elif len(outcomes) == 2:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hooke import text
-from hooke.data.columns import Labels
+from hooke.data.columns import Labels, number_label
 from hooke.data.grouping import Grouping
 from hooke.data.inputs import Table, as_frame
 from hooke.data.source import Flavor, Source
@@ -156,7 +156,7 @@ class GroupedFit(Result):
         shown = {name: table[name][:_SHOWN_ROWS] for name in TABLE_COLUMNS}
         grid = estimates_grid(shown, self.recipe.level, "statistic")
         labels = [
-            f"{key:.15g}" if isinstance(key, float) else str(key) for key in keys[:_SHOWN_ROWS]
+            number_label(key) if isinstance(key, float) else str(key) for key in keys[:_SHOWN_ROWS]
         ]
         rows = [[label, *row] for label, row in zip(labels, grid.rows, strict=True)]
         lines = [f"{text.counted(stats['groups'], 'group')}; {stats['n']:,} observations used."]

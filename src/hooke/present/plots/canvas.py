@@ -2,6 +2,7 @@
 
 import io
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,7 +34,13 @@ class NotebookFigure(Figure):
 
 def image_of(figure: Figure, form: str) -> bytes:
     stream = io.BytesIO()
-    figure.savefig(stream, format=form, dpi=150)
+    with warnings.catch_warnings(record=True) as raised:
+        warnings.filterwarnings("always", "Glyph")
+        figure.savefig(stream, format=form, dpi=150)
+    lacking = "The font lacks some letters. Name another in Matplotlib's rcParams['font.family']."
+    said = (lacking if str(w.message).startswith("Glyph") else w.message for w in raised)
+    for message in dict.fromkeys(said):  # not one for each letter
+        warnings.warn(message, stacklevel=2)
     return stream.getvalue()
 
 

@@ -77,7 +77,7 @@ def test_no_standard_output_at_all():
 
 
 def test_a_table_cannot_steer_the_terminal(tmp_path):
-    data = {"g": ["a\x1b[2Jb", "c"] * 2, "y": [1.0, 2, 3, 5]}
+    data = {"g": ["a\x1b[2Jb", "c", "d"] * 2, "y": [1.0, 2, 3, 5, 6, 7]}
     pl.DataFrame(data).write_parquet(tmp_path / "data.parquet")
     hk.knn("g ~ y", data, k=1).save(tmp_path / "fit.json")
     screen, terminal = os.openpty()

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 import hooke as hk
 
-RUNS = {30: 400, 1000: 200, 100_000: 30}
+RUNS = {30: 3000, 1000: 200, 100_000: 30}
 
 
 def linear(rng, n, mean=0.0, noise=None, **columns):
@@ -221,4 +221,4 @@ if __name__ == "__main__":
     for cases, rate, said in ((CORRECT, false_alarms, "Correct: "), (FAULTS, detections, "")):
         for name in cases:
             rates = (rate(name, n, RUNS[n]) for n in sizes)
-            print(f"| {said}{name} | " + " | ".join(f"{r:.0%}" for r in rates) + " |", flush=True)
+            print(f"| {said}{name} | " + " | ".join(f"{r:.1%}" for r in rates) + " |", flush=True)

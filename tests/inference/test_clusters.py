@@ -66,3 +66,10 @@ def test_clusters_do_not_feign_faults():
         return bool(names & {"unequal_variance", "calibration", "distribution"})
 
     assert share(80, alarms) <= 0.12
+
+
+@pytest.mark.parametrize("clusters", [6, 40])
+def test_every_model_cautions_of_few_clusters(clusters):
+    data = {"c": np.arange(120) % clusters, "y": np.random.default_rng(3).gamma(2, size=120)}
+    for fit in (hk.lm("y ~ 1", data, cluster="c"), hk.mle("gamma", "y", data, cluster="c")):
+        assert ("so few clusters" in " ".join(str(fit).split())) == (clusters < 30)

@@ -59,7 +59,15 @@ def likelihood_covariance(model: Linearization) -> Covariance:
     _, scores, _ = _scores(model)
     groups = len(scores)
     meat = model.basis.whitened(scores.T @ scores) * groups / (groups - 1)
-    return _covariance(model, meat, groups, meat[:, :0], lambda unseen: unseen)
+    found = _covariance(model, meat, groups, meat[:, :0], lambda unseen: unseen)
+    return _with_caution(found, groups)
+
+
+def _with_caution(usual: Covariance, groups: int) -> Covariance:
+    if groups >= _FEW_CLUSTERS:
+        return usual
+    note = "With so few clusters they are rough, and tend to be too small."
+    return replace(usual, notes=(*usual.notes, note))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +114,8 @@ class ClusterErrors:
             found = replace(
                 found, df=df, roughness=leverage.roughness(), notes=(*found.notes, *notes)
             )
-        elif groups < _FEW_CLUSTERS:
-            note = "With so few clusters they are rough, and tend to be too small."
-            found = replace(found, notes=(*found.notes, note))
+        else:
+            found = _with_caution(found, groups)
         return cls(found, leverage, expectation)
 
     def shortfall(self, directions: Array) -> float:

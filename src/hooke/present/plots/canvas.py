@@ -2,6 +2,7 @@
 
 import io
 import math
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -22,6 +23,7 @@ DASHES = ("-", "--", "-.", ":")
 GREY = "#555555"
 MOST_POINTS = 5_000  # more than this are binned
 _BINS = 90
+_CATCHING = threading.Lock()  # overlapping catch_warnings would leave the user's warnings muted
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#DDDDDD", "#333333"])
 
 
@@ -34,7 +36,7 @@ class NotebookFigure(Figure):
 
 def image_of(figure: Figure, form: str) -> bytes:
     stream = io.BytesIO()
-    with warnings.catch_warnings(record=True) as raised:
+    with _CATCHING, warnings.catch_warnings(record=True) as raised:
         warnings.filterwarnings("always", "Glyph")
         figure.savefig(stream, format=form, dpi=150)
     lacking = "The font lacks some letters. Name another in Matplotlib's rcParams['font.family']."

@@ -191,7 +191,8 @@ def _from_polars(name: str, series: Any, first_row: int) -> tuple[Column | Chunk
     if dtype.is_decimal() or dtype in (pl.Null, pl.Int128, pl.UInt128):
         return series.cast(pl.Float64).to_numpy(), False
     if dtype.is_float() or dtype.is_integer():
-        if dtype in (pl.Int64, pl.UInt64) and series.has_nulls():
+        gapped = dtype in (pl.Int64, pl.UInt64) and series.has_nulls()
+        if gapped and max(series.max() or 0, -(series.min() or 0)) >= EXACT_WHOLE:
             _refuse_merging(name, series.drop_nulls().to_numpy())
         in_pieces = series.n_chunks() > 1 or series.has_nulls()
         if in_pieces and len(series) > COPIED_ROWS:

@@ -114,10 +114,12 @@ def _with_csv(
     width, dialect = len(layout.names), layout.dialect
     records: list[list[str]] = []
     short: Row | None = None
-    empty: list[tuple[int, Row]] = []
+    empty: Row | None = None  # the first row of only separators below some data
+    skipped: Row | None = None  # the same, once more data follows it
     for row in dialect.rows(text.decode().removesuffix("\n").split("\n"), line, layout.label):
         if not any(row.cells) and (width > 1 or not text.strip()):
-            empty += [(len(records), row)] * (len(row.cells) > 1)
+            if records and len(row.cells) > 1:
+                empty = empty or row
             continue
         if len(row.cells) != width and row.cells:
             if row.cells[0].startswith("#") and len(row.cells[0].split()[0]) == 1:
@@ -126,8 +128,9 @@ def _with_csv(
                 raise DataError(_misfit(row, layout))
             short = short or (row if len(row.cells) < width else None)
         records.append(row.cells)
-    if inner := [row for above, row in empty if 0 < above < len(records)]:
-        place = f", as on line {inner[0].line}," if inner[0].line else ""
+        skipped = empty
+    if skipped:
+        place = f", as on line {skipped.line}," if skipped.line else ""
         notes.append(f"Rows of empty cells{place} were skipped, and take no row number.")
     if short:
         notes.append(f"Cells that a short row lacks count as missing, as in {short}.")

@@ -1,8 +1,12 @@
 """A sheet of a workbook as CSV text, so that one reader finds the table in either."""
 
+from collections.abc import Callable
+from functools import cache, partial
+
 import polars as pl
 
 from hooke.data.options import say
+from hooke.data.words import MICROSECONDS_A_DAY
 from hooke.errors import DataError, listing, suggestion
 
 _LIKE_THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
@@ -29,11 +33,7 @@ def sheet_as_text(
             name, numbers = choices[0], load(choices[0], "float")
         words = load(name, "string")
         cells = list(map(_in_full, words, numbers))
-        for at, column in enumerate(words):  # the reader writes 36 hours as a date in 1900
-            early = column.str.contains(r"^1900-..-.. ").arg_true()
-            if len(early) and load(name, None, early[0]).dtypes[at] == pl.Duration:
-                days = load(name, "duration").to_series(at).dt.total_milliseconds() / 864e5
-                cells[at] = days.cast(pl.String).zip_with(days.is_not_null(), cells[at])
+        cells = _with_durations(cells, cache(partial(load, name)))
         if any(_could_be_thousands(c) or c.str.contains(_LIKE_IDENTIFIER).any() for c in cells):
             cells = list(map(_unmistakable, cells, load(name, "boolean")))
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
@@ -59,6 +59,19 @@ def _in_full(words: pl.Series, numbers: pl.Series) -> pl.Series:
     rounded = (shown != numbers).fill_null(False)
     words = words.str.replace(r"^1899-12-3[01] ", "")  # a time of day
     return numbers.cast(pl.String).zip_with(rounded, words).alias(words.name)
+
+
+def _with_durations(cells: list[pl.Series], load: Callable[..., pl.DataFrame]) -> list[pl.Series]:
+    """The reader writes 36 hours as a date in 1900. Columns of such durations become days."""
+
+    def mended(at: int, column: pl.Series) -> pl.Series:
+        early = column.str.contains(r"^1900-..-.. ").arg_true()
+        if not len(early) or load(None, early[0]).dtypes[at] != pl.Duration:
+            return column
+        days = load("duration").to_series(at).dt.total_microseconds() / MICROSECONDS_A_DAY
+        return days.cast(pl.String).zip_with(days.is_not_null(), column)
+
+    return [mended(at, column) for at, column in enumerate(cells)]
 
 
 def _could_be_thousands(cells: pl.Series) -> bool:

@@ -18,7 +18,7 @@ from hooke.inference.estimate import TABLE_COLUMNS, Estimate, estimates_grid
 from hooke.inference.parametric import ParametricFit
 from hooke.inference.profile import Profile, carried_over, require_model_errors
 from hooke.inference.result import Finding
-from hooke.inference.sandwich import Covariance, Local
+from hooke.inference.sandwich import Covariance, Local, matrix_root
 from hooke.lazy import lazy, saved
 from hooke.models.likelihood.checks import findings
 from hooke.models.likelihood.custom import guarded
@@ -201,8 +201,8 @@ class LikelihoodFit(ParametricFit):
         if self.design.weighting.cluster is not None:
             return likelihood_covariance(self.linearization())
         meat = self.data.reduce(lambda rows: self.linearize(rows).x.gram(rows.counts))
-        bends, axes = np.linalg.eigh(self.basis.whitened(meat))
-        return replace(self.classical, method="hc0", meat_root=axes * np.sqrt(bends.clip(min=0)))
+        root = matrix_root(self.basis.whitened(meat))
+        return replace(self.classical, method="hc0", meat_root=root)
 
     def errors_under(self, covariance: Covariance) -> Array:
         return np.where(self.on_bound, np.nan, super().errors_under(covariance))

@@ -266,7 +266,7 @@ def test_numbers_do_not_become_a_factor_unremarked(saved, cells, complaint):
         ('x,y\n1,"a\n2,b\n3,"c\n4,d\n', "line 2 .* quote"),
         ("x,y\n1,2,5\n2,3,5\n3,4,25\n", "line 2 .* has 3 cells"),
         ("x y g\n1 2 New York\n2 4 San Jose\n", "line 2 .* has 4 cells"),
-        (gzip.compress(PLAIN.encode())[:-9], "cut short"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-9], "cut short"),  # workers must agree on the id
         (b"PK\x03\x04 not a workbook", "workbook"),
         (b"PAR1 not Parquet", "Cannot read"),
         (bytes(range(256)), "not a table|not text"),
